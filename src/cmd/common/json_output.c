@@ -6,7 +6,7 @@
 #include "lib/format/nodes/cluster_json.h"
 
 /* The fields that Berth gives are the same in each. */
-#define PARSERS "v0.0.41,v0.0.42,v0.0.43"
+#define PARSERS "v0.0.41,v0.0.42,v0.0.43,v0.0.44,v0.0.45"
 
 bool read_json_option(struct parser *parser, const char *value)
 {

@@ -20,6 +20,7 @@ static const struct option_row rows[] = {
     {"sort-by-time", 't', FLAG(by_time), "list requests by their total time"},
     {"sort-by-time2", 'T', FLAG(by_mean), "list requests by their mean time"},
     {"all", 'a', NULL, OPTION_IGNORED},
+    {"no-trunc", 0, NULL, OPTION_IGNORED},
     {"json", 0, "[V]", OPTION_UNSUPPORTED},
     {"yaml", 0, "[V]", OPTION_UNSUPPORTED},
 };

@@ -1,4 +1,6 @@
 /* squeue: the jobs that wait or run, or their steps. */
+#include <unistd.h>
+
 #include "cmd/common/commands.h"
 #include "cmd/common/filters.h"
 #include "cmd/common/json_output.h"
@@ -9,7 +11,9 @@
 struct squeue_options {
     struct listing_options listing;
     struct filter_options filter;
-    const char *steps;
+    const char *steps, *running_over, *running_under;
+    uint32_t over_s, under_s;
+    bool not_me;
     bool all, expand, no_convert, starts, by_partition;
 };
 
@@ -35,17 +39,21 @@ static const struct option_row rows[] = {
     {"noconvert", 0, FLAG(no_convert), "show sizes in megabytes"},
     {"nodelist,node,nodes", 'w', LIST("NODES", filter.nodes), "only jobs on these nodes; localhost is this one"},
     {"noheader", 'h', FLAG(listing.no_header), "leave out the titles"},
+    {"notme", 0, FLAG(not_me), "only other users' jobs"},
     {"partition,partitions", 'p', LIST("NAMES", filter.partitions), "only jobs in these partitions", "*_PARTITION"},
     {"priority", 'P', FLAG(by_partition), "list a waiting job once for each of its partitions", "*_PRIORITY"},
     {"qos", 'q', LIST("NAMES", filter.qos), "only jobs with these QOS", "*_QOS"},
     {"reservation", 'R', LIST("NAME", filter.reservations), "only jobs in this reservation"},
+    {"running-over", 0, TEXT("TIME", running_over), "only jobs that have run for longer"},
+    {"running-under", 0, TEXT("TIME", running_under), "only jobs that have run for less"},
     {"sort", 'S', TEXT("FIELDS", listing.sort), "the order, such as P,-l", "*_SORT"},
     {"start", 0, FLAG(starts), "list waiting jobs with their start times, where known"},
     {"states", 't', LIST("STATES", filter.states), "only jobs in these states, or all", "*_STATES"},
     {"steps", 's', TEXT("[IDS]", steps), "list steps"},
     {"user,users", 'u', LIST("USERS", filter.users), "only jobs of these users", "*_USERS"},
-    {"array-unique", 0, NULL, OPTION_IGNORED}, {"expand-patterns", 0, NULL, OPTION_IGNORED},
+    {"array-unique", 0, NULL, OPTION_IGNORED},
     {"federation", 0, NULL, OPTION_IGNORED}, {"hide", 0, NULL, OPTION_IGNORED}, {"local", 0, NULL, OPTION_IGNORED},
+    {"expand-patterns", 0, NULL, OPTION_IGNORED, .differs = "%j and the like are always filled in"},
     {"only-job-state", 0, NULL, OPTION_IGNORED},
     {"sibling", 0, NULL, OPTION_IGNORED}, {"verbose", 'v', NULL, OPTION_IGNORED},
     {"yaml", 0, "[V]", OPTION_UNSUPPORTED},
@@ -120,10 +128,21 @@ static bool shows_plan(const struct columns *columns)
     return false;
 }
 
+static bool is_wanted(const struct squeue_options *options, const JobInfo *info, int64_t now)
+{
+    if (options->not_me && info->spec->uid == getuid())
+        return false;
+    if (options->running_over && job_elapsed_s(info->job, now) <= options->over_s)
+        return false;
+    return !options->running_under || (info->job->start_time && job_elapsed_s(info->job, now) < options->under_s);
+}
+
 static void make_rows(const struct squeue_options *options, const struct job_listing *listing, const JobFilter *filter,
                       struct arena *arena, struct job_rows *list)
 {
     VEC_EACH (info, &listing->jobs) {
+        if (!is_wanted(options, *info, listing->view.now))
+            continue;
         if (!options->steps)
             VEC_PUSH(list, (struct job_row){.view = &listing->view, .job = (*info)->job, .spec = (*info)->spec});
         else if (job_has_processes((*info)->job))
@@ -177,12 +196,21 @@ static int show(struct parser *parser, struct client *client)
     return 0;
 }
 
+static bool read_span(struct parser *parser, const char *text, uint32_t *seconds)
+{
+    return !text || parse_seconds(text, seconds) ||
+           parser_complain(parser, COMPLAINT_ERROR, 1, "Invalid time specification: %s", text);
+}
+
 int squeue_main(const char *const *words, size_t count)
 {
     struct squeue_options options = {0};
     SCOPED(parser, parser);
     parser = (struct parser){&syntax, &options};
     if (!parser_read_environment(&parser, NULL) || !parser_read(&parser, FROM_COMMAND_LINE, words, count))
+        return say_complaint(&parser);
+    if (!read_span(&parser, options.running_over, &options.over_s) ||
+        !read_span(&parser, options.running_under, &options.under_s))
         return say_complaint(&parser);
     if (options.steps && *options.steps)
         VEC_PUSH(&parser.operands, options.steps);

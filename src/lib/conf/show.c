@@ -186,12 +186,15 @@ static const char *status_of(const struct key *key)
         return "missing";
     if (key->type == KEY_UNENFORCED)
         return "refused";
-    return key->type == KEY_OBSOLETE || is_plumbing ? "ignored" : "supported";
+    if (key->type == KEY_OBSOLETE)
+        return "obsolete";
+    return is_plumbing ? "ignored" : "supported";
 }
 
 static const char *difference_of(const struct key *key)
 {
-    bool is_not_acted_on = key->type == KEY_UNUSED || key->type == KEY_UNENFORCED;
+    bool is_not_acted_on =
+        key->type == KEY_UNUSED || key->type == KEY_UNENFORCED || (key->type == KEY_NOTED && key->note);
     return text_or(is_not_acted_on ? key->note : key->differs, "");
 }
 

@@ -5,6 +5,7 @@
 #include "lib/base/bits.h"
 #include "lib/base/files.h"
 #include "lib/base/hostlist.h"
+#include "lib/conf/topology_yaml.h"
 
 #define SET(name, type, member, ...) KEY_ROW(struct domain, name, type, member, __VA_ARGS__)
 
@@ -207,7 +208,7 @@ static void warn_of_nodes_left_out(struct loader *loader, const struct origin *p
             VEC_PUSH(&names, node->name);
     hostlist_fold(&list, names.items, names.count, FOLD_FOR_PEOPLE);
     if (names.count)
-        problem_warning(loader->problems, plugin, "", "topology.conf leaves out %.200s, which can share a job only %s",
+        problem_warning(loader->problems, plugin, "", "the topology leaves out %.200s, which can share a job only %s",
                         list.data, names.count > 1 ? "with each other" : "once it is added");
 }
 
@@ -237,17 +238,24 @@ void topology_conf_read(struct loader *loader, struct line_reader *reader)
     struct domains upper = {0};
     const struct origin *plugin = origin_find(cluster->settings.origins, "TopologyPlugin");
     const struct origin *sizes = NULL;
+    SCOPED(buf, yaml);
+    const struct origin yaml_file = {.at.file = path_join(loader->arena, reader->dir, "topology.yaml")};
+    bool has_yaml = lines_read_text(reader, yaml_file.at.file, &yaml);
+    if (has_yaml) { /* which takes the place of both TopologyPlugin and topology.conf */
+        plugin = &yaml_file;
+        cluster->settings.network.plugin =
+            arena_printf(loader->arena, "topology/%s", topology_yaml_read(loader, yaml_file.at.file, &yaml, &lines));
+    }
     const char *kind = text_base_name(cluster->settings.network.plugin);
     read_rules(loader);
     VEC_EACH (node, &cluster->nodes)
         node->leaf = NO_LEAF;
-    warn_of_file(loader, reader, "topology.yaml", "write topology.conf, and set TopologyPlugin");
     if (!*kind)
         warn_of_file(loader, reader, "topology.conf", "set TopologyPlugin to topology/tree or topology/block");
     if (!*kind || list_has_ignoring_case("none,default,flat", kind))
         return;
     bool is_known = list_has_ignoring_case("tree,block", kind);
-    if (is_known)
+    if (is_known && !has_yaml)
         lines_read_optional(reader, "topology.conf", &lines);
     VEC_EACH (line, &lines)
         read_line(loader, line, &names, &upper, &sizes);

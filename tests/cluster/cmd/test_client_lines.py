@@ -110,6 +110,28 @@ def test_ondemand_reads_jobs(busy):
                     "JobId,JobName,State,ReqMem,AllocCPUS", "-j", "1").split(US) == ["1", "train", "RUNNING", "2G", "2"]
 
 
+def test_ondemand_reads_the_history(busy):
+    fields = ("User Group JobId JobName Elapsed ReqMem AllocCPUS ReqCPUS Timelimit State TotalCPU MaxRSS Partition "
+              "Submit Start End ReqTRES").split()
+    row = busy.out("sacct", "-P", "--delimiter", US, "-n", "--units", "G", "--allocations", "-o", ",".join(fields),
+                   "--state", "RUNNING", "-j", "1", "-S", "2020-01-01", "-E", "now", "-M", "test")
+    job = dict(zip(fields, row.split(US), strict=True))
+    assert (job["Timelimit"], job["End"]) == ("01:00:00", "Unknown")
+    assert job["ReqTRES"] == "billing=2,cpu=2,gres/gpu=2,mem=2G,node=1"
+
+
+def test_nhc_drains_and_resumes_its_node(busy, me):
+    def status():
+        return busy.out("sinfo", "-o", "%t %E", "-hn", "n1")
+
+    assert busy.out("squeue", "-w", "n1", "--noheader", "-o", "%u") == me
+    assert status() == "mix none"
+    busy.run("scontrol", "update", "State=DRAIN", "NodeName=n1", "Reason=NHC: check_fs_mount:  /data not mounted")
+    assert status() == "drng NHC: check_fs_mount:  /data not mounted"
+    busy.run("scontrol", "update", "State=RESUME", "NodeName=n1")
+    assert status() == "mix none"
+
+
 def test_ondemand_reads_the_cluster(busy, me):
     assert busy.out("sinfo", "-aho %F/%C") == "1/1/0/2/2/14/0/16"
     rows = [line.split() for line in

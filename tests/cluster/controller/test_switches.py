@@ -140,6 +140,38 @@ def test_segments_lie_anywhere_but_each_in_one_block(site):
     assert "groups of 8" in site.refusal("sbatch", "-N8", "--segment=8", "--wrap=true")
 
 
+YAML = """\
+- topology: tree
+  tree:
+    switches:
+      - {switch: top, children: "s[1-2]"}
+      - {switch: s1, nodes: "n[1-6]"}
+      - {switch: s2, nodes: "n[7-8]"}
+- topology: racks
+  cluster_default: true
+  block:
+    block_sizes: [4, 8]
+    blocks:
+      - block: b0
+        nodes: n[1-4]
+      - block: b1
+        nodes: n[5-8]
+"""
+
+
+def test_the_default_topology_of_topology_yaml_takes_the_place_of_topology_conf(site):
+    (site.conf / "topology.yaml").write_text(YAML)
+    up(site, TREE, 8)
+    fill(site, 1)
+    assert nodes_of(site, "-N4") == [5, 6, 7, 8]
+
+    (site.conf / "topology.yaml").write_text(YAML.replace("true", "false"))
+    site.run("scontrol", "reconfigure")
+    assert site.out("scontrol", "show", "topology", "s2") == "SwitchName=s2 Level=0 LinkSpeed=1 Nodes=n[7-8]"
+    (site.conf / "topology.yaml").write_text(YAML.replace("nodes: n[5", "node: n[5"))
+    assert "topology.yaml:15" in site.refusal("scontrol", "reconfigure")
+
+
 def test_the_topology_is_shown_however_the_file_was_saved(site):
     up(site, "\ufeff# ours\r\n\r\n" + TREE.replace("\n", " \r\n").replace(" N", "\tn").replace("Name", "NAME"), 12)
     assert site.out("scontrol", "show", "topology", "n5").splitlines() == [

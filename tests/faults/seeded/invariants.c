@@ -204,6 +204,8 @@ void check_start(struct run *run)
         broken("a job is lost: %u starts without its script", run->job_id);
     if (launch->payload && !run_has_script(run))
         broken("a job is doubled: %u is given a script that is not for it", run->job_id);
+    if (*order->spec.cron && job->start_time < job->not_before)
+        broken("a job starts too soon: %u is before its time", run->job_id);
     if (*order->spec.dependency)
         database_visit_jobs(check_is_not_awaited, (Job *)job);
     check_gpus(run, job->node_allocs[launch->node_index]);

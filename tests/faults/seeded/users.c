@@ -8,6 +8,7 @@ enum { RESTART_WAIT_MS = 10 * SECOND, RETRY_MS = 100 };
 static struct arena texts;
 
 static void send_order(void *subject);
+static void put_crontab(uint32_t uid, uint32_t job_id);
 
 static void on_lost(void *owner)
 {
@@ -26,6 +27,8 @@ static void on_answer(void *owner, Message *message)
         check_acknowledgement(order, message->submitted->job_id);
     else
         note("a submission is refused: %s", message->failure->text);
+    if (order->job_id && *order->spec.cron && !world.is_calm)
+        put_crontab(order->spec.uid, order->job_id);
 }
 
 static void send_order(void *subject)
@@ -46,6 +49,8 @@ static void send_order(void *subject)
         return;
     }
     order->was_sent = true;
+    if (*order->spec.cron) /* its table does both */
+        order->was_cancelled = order->was_requeued = true;
     end_send(order->line, MESSAGE(SUBMIT, submit, &submit));
     if (mishap(10))
         line_break(order->line);
@@ -123,6 +128,17 @@ static void submit_any(void)
     send_order(order);
 }
 
+static void submit_recurring(void)
+{
+    struct order *order = order_new();
+    order->spec.cron = ANY_OF("* * * * *", "*/2 * * * *");
+    order->spec.gres = ANY_OF("", "gpu:2");
+    order->spec.partition = ANY_OF("low", "high");
+    order->spec.name = "recurring";
+    order->spec.requeue = CHOICE__YES;
+    send_order(order);
+}
+
 /* As a loop does. Such jobs share a spec. */
 static void submit_same(const struct order *last)
 {
@@ -152,6 +168,21 @@ static void hang_up(void *line, UNUSED Message *message)
 
 static void ignore(UNUSED void *owner)
 {
+}
+
+/* With one entry, or none if the id is 0. */
+static void put_crontab(uint32_t uid, uint32_t job_id)
+{
+    struct end **line = ARENA_NEW(&texts, struct end *, 1);
+    Crontab crontab = CRONTAB__INIT;
+    Crontab__Entry entry = CRONTAB__ENTRY__INIT;
+    entry.job_id = job_id;
+    crontab.uid = uid;
+    crontab.text = job_id ? "entry" : "";
+    crontab.entries = (Crontab__Entry *[]){&entry};
+    crontab.n_entries = job_id != 0;
+    *line = controller_dial((struct end){.owner = line, hang_up, ignore}, uid);
+    end_send(*line, MESSAGE(PUT_CRONTAB, put_crontab, &crontab));
 }
 
 void users_send_as_root(const Message *request)
@@ -227,6 +258,8 @@ void users_act(void)
     if (!order) {
         if (!roll(60))
             cancel_all(FIRST_USER + roll(2));
+        else if (!roll(30))
+            submit_recurring();
         else if (world.orders.count && !roll(4))
             submit_same(world.orders.items[world.orders.count - 1]);
         else
@@ -252,6 +285,8 @@ void users_purge(void)
 
 void users_let_go(uint32_t job_id)
 {
+    put_crontab(FIRST_USER, 0);
+    put_crontab(FIRST_USER + 1, 0);
     change(CHANGE_JOBS__ACTION__RELEASE, job_id);
     change(CHANGE_JOBS__ACTION__RESUME, job_id);
 }

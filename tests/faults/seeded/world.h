@@ -191,7 +191,7 @@ void administrator_act(void);
 void users_send_as_root(const Message *request);
 void users_act(void);
 void users_purge(void);
-/* Releases and resumes it. */
+/* Releases and resumes it, and removes the crontabs. */
 void users_let_go(uint32_t job_id);
 /* One that needs every GPU. */
 const struct order *users_submit_widest(void);

@@ -59,6 +59,8 @@ struct key_table {
 #define ALIAS(key, of) {.name = (key), .type = KEY_ALIAS, .note = (of)}
 #define READ_ELSEWHERE(key, how) {.name = (key), .type = KEY_NOTED, .differs = (how)}
 #define PLUMBING(key) {.name = (key), .type = KEY_NOTED}
+/* Accepted like plumbing, though a user or an administrator could miss it. */
+#define NO_EFFECT(key, instead) {.name = (key), .type = KEY_NOTED, .note = (instead)}
 #define OBSOLETE(key) {.name = (key), .type = KEY_OBSOLETE}
 #define NOT_DONE(key, harmless, instead) \
     {.name = (key), .type = KEY_UNUSED, .default_text = (harmless), .note = (instead)}

@@ -28,7 +28,7 @@ static const struct key rows[] = {
     SET("Weight", KEY_NUMBER, weight, "1"),
     ALIAS("Feature", "Features"),
     PLUMBING("BcastAddr"), PLUMBING("CpuBind"), PLUMBING("Parameters"),
-    READ_ELSEWHERE("Port", AS_IN_SLURM), PLUMBING("Topology"),
+    READ_ELSEWHERE("Port", AS_IN_SLURM), NOT_DONE("Topology", NULL, "the topology's file says where each node is"),
 };
 
 static const struct key set_rows[] = {

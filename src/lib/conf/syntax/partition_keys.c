@@ -52,7 +52,7 @@ static const struct key rows[] = {
     ALIAS("Shared", "OverSubscribe"),
 
     REFUSED("ExclusiveTopo", "NO,FALSE,0", "jobs share switches"),
-    PLUMBING("CpuBind"), PLUMBING("Topology"),
+    PLUMBING("CpuBind"), NOT_DONE("Topology", NULL, "the default topology holds in every partition"),
 };
 // clang-format on
 
