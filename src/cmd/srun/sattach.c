@@ -3,6 +3,7 @@
 #include "cmd/common/commands.h"
 #include "cmd/common/job_lookup.h"
 #include "cmd/srun/srun_step.h"
+#include "cmd/submit/submission.h"
 #include "lib/base/hostlist.h"
 
 struct sattach {
@@ -106,7 +107,9 @@ int sattach_main(const char *const *words, size_t count)
     if (!parser_read(&parser, FROM_COMMAND_LINE, words, count) ||
         (parser.operands.count != 1 && !parser_complain(&parser, COMPLAINT_ERROR, 1, "name one step, as JOB.STEP")))
         return say_complaint(&parser);
-    if (!attach(&client, &options, parser.operands.items[0], &result, &err))
-        return say_error(NULL, &err);
+    if (!attach(&client, &options, parser.operands.items[0], &result, &err)) {
+        say_error(NULL, &err);
+        return exit_code_for_error(false);
+    }
     return status_as_exit_code(result.status);
 }

@@ -154,6 +154,17 @@ static bool share_commands(struct components *components)
     return true;
 }
 
+/* These are about srun itself, which takes such options from the last part. They count in any. */
+static void gather_signal_options(const struct components *components)
+{
+    struct job_options *last = &components_last(components)->options;
+    VEC_EACH (component, components) {
+        last->ignored_signals |= (*component)->options.ignored_signals;
+        last->pass_interrupt |= (*component)->options.pass_interrupt;
+        last->quit_on_interrupt |= (*component)->options.quit_on_interrupt;
+    }
+}
+
 static int compare_groups(const void *a, const void *b)
 {
     return COMPARE((*(struct component *const *)a)->group, (*(struct component *const *)b)->group);
@@ -172,5 +183,6 @@ const struct parser *srun_options_read(struct components *components, const char
     if (!share_commands(components))
         return &components_last(components)->parser;
     VEC_SORT(components, compare_groups);
+    gather_signal_options(components);
     return NULL;
 }

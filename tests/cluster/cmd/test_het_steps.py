@@ -34,7 +34,8 @@ def start_all(cluster, words):
 def test_input_and_signals_reach_every_part(cluster, srun):
     assert sorted(cluster.out(*srun("cat", "cat", "-l"), stdin="x\n").splitlines()) == ["0: x", "1: x", "2: x"]
     script = f"trap 'echo $SLURM_PROCID' USR1; echo up; {UNTIL_GO}"
-    process = start_all(cluster, srun(script, script))
+    process = start_all(cluster, srun(script, script, "--ignore-signals=TERM"))
+    process.send_signal(signal.SIGTERM)
     process.send_signal(signal.SIGUSR1)
     assert sorted(process.stdout.readline() for _ in range(3)) == ["0\n", "1\n", "2\n"]
     cluster.go()
@@ -160,6 +161,7 @@ def test_sbcast_and_sattach_take_a_component(cluster):
     process = start_all(cluster, ["srun", "--jobid=1", "-n2", ":", "-n1", *shell(f"echo up; {UNTIL_GO}")])
     assert "1 tasks, 1 nodes (n2)" in cluster.out("sattach", "--layout", "1+1.0")
     assert "2 tasks, 1 nodes (n1)" in cluster.out("sattach", "--layout", "1.0")
+    cluster.run("sattach", "1+1.9", env={"SLURM_EXIT_ERROR": "7"}, status=7)
     cluster.run("sbcast", "-j", "1", "/bin/true", "copy")
     cluster.run("sbcast", "-f", "-j", "1", "-wn2", "/bin/true", "copy")
     assert "n2: " in cluster.refusal("sbcast", "-j", "1+1", "/bin/true", "copy")
