@@ -46,6 +46,7 @@ programs += {
       'srun/srun.c', 'srun/srun_step.c', 'srun/srun_streams.c',
       'srun/libraries.c', 'srun/srun_options.c', 'srun/step_bcast.c', 'srun/step_parts.c', 'srun/step_request.c',
       'submit/ownership.c',
+      'submit/launch_options.c', 'submit/x11_forward.c', 'submit/x11_screen.c',
       'submit/components.c',
       'submit/giving_up.c', 'submit/verbose.c', 'srun/step_variables.c',
       'submit/cli_filter.c', 'submit/inheritance.c', 'submit/salloc.c', 'submit/sbatch.c',

@@ -61,6 +61,7 @@ static bool prepare_launch(struct parser *parser, bool is_shell, StepLaunch *lau
     launch->preserve_env = options->preserve_env;
     launch->container = options->spec.container;
     launch->gpu_bind = options->spec.gpu_bind;
+    launch->mem_bind = options->spec.mem_bind;
     launch->cpu_bind = (char *)text_or(options->cpu_bind, "");
     launch->task_prolog = (char *)text_or(options->task_prolog, "");
     launch->task_epilog = (char *)text_or(options->task_epilog, "");

@@ -8,6 +8,7 @@
 #include <unistd.h>
 
 #include "cmd/common/commands.h"
+#include "cmd/submit/launch_options.h"
 #include "lib/base/files.h"
 #include "lib/base/program.h"
 #include "lib/hooks/process.h"
@@ -182,7 +183,8 @@ bool filter_set_defaults(struct parser *parser)
 
 bool filter_options(struct parser *parser)
 {
-    return run_stage(parser, FILTER__STAGE__PRE_SUBMIT, FROM_SITE_FILTER);
+    return run_stage(parser, FILTER__STAGE__PRE_SUBMIT, FROM_SITE_FILTER) &&
+           launch_options_settle(parser, site_hooks());
 }
 
 void filter_tell(uint32_t job_id, const Step *step)

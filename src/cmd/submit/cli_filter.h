@@ -11,7 +11,7 @@
 const ClientHooks *site_hooks(void);
 
 /* These run cli_filter.lua, and return false with a complaint in the parser. The first is called before any option is
- * read, and the second before job_options_finish(). */
+ * read, and the second before job_options_finish(); it also settles the options of launch_options.h. */
 bool filter_set_defaults(struct parser *parser);
 bool filter_options(struct parser *parser);
 /* `step` may be NULL. */

@@ -124,6 +124,7 @@ bool inheritance_gather(struct arena *arena, const struct job_options *options, 
         add_entry(&block, arena_printf(arena, "SLURM_EXPORT_ENV=%s", all ? "ALL" : list));
 
     inheritance__init(inheritance);
+    inheritance->nice = getpriority(PRIO_PROCESS, 0);
     if (!gather_umask(inheritance, err))
         return false;
     if (!batch)

@@ -10,6 +10,7 @@
 #include "cmd/submit/cli_filter.h"
 #include "cmd/submit/giving_up.h"
 #include "cmd/submit/verbose.h"
+#include "cmd/submit/x11_forward.h"
 #include "lib/base/dates.h"
 #include "lib/base/files.h"
 #include "lib/base/host.h"
@@ -227,6 +228,8 @@ const Allocation *allocation_obtain(struct client *client, const struct componen
     if (tells)
         say("job %u has been allocated resources", submitted->job_id);
     if (!options->spec.no_shell && !ownership_take(ownership, client->state, allocation, err))
+        return NULL;
+    if (!x11_forward_start(client->state, allocation, err))
         return NULL;
     channel_send(&client->channel, EMPTY_MESSAGE(DETACH, detach));
     return allocation;

@@ -11,6 +11,7 @@
 #include "lib/base/host.h"
 #include "lib/base/log.h"
 #include "lib/base/text.h"
+#include "lib/node/cpu_ledger.h"
 #include "lib/node/private_folders.h"
 #include "lib/statedir/paths.h"
 #include "lib/wire/socket.h"
@@ -156,6 +157,7 @@ static bool io_clear_session(void *context, const Report *ready)
 {
     struct io_system *system = context;
     if (aftercare_kill(ready)) {
+        cpu_ledger_settle(system->terms.node_dir);
         system->retry_ms = 0;
         return true;
     }
@@ -289,6 +291,7 @@ struct io_system *io_system_new(const struct io_system_terms *terms)
     };
     system->agent = agent_new(&system->io);
     adopt_jobs(system);
+    cpu_ledger_settle(terms->node_dir);
     return system;
 }
 

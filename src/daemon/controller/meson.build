@@ -17,7 +17,7 @@ controller = declare_dependency(
     'core/user_cache.c',
     'jobs/batch_host.c',
     'jobs/admit.c', 'jobs/allocs.c', 'jobs/budgets.c', 'jobs/charges.c', 'jobs/completions.c', 'jobs/dependencies.c',
-    'jobs/dependency_targets.c', 'jobs/dependency_text.c', 'jobs/dependents.c', 'jobs/lifecycle.c', 'jobs/mail.c',
+    'jobs/dependency_targets.c', 'jobs/dependency_text.c', 'jobs/dependents.c', 'jobs/launch_rules.c', 'jobs/lifecycle.c', 'jobs/mail.c',
     'jobs/next_attempt.c', 'jobs/orders.c', 'jobs/outcome.c', 'jobs/preempt.c', 'jobs/priority.c', 'jobs/queue.c',
     'jobs/relaunch.c', 'jobs/reports.c', 'jobs/reviews.c', 'jobs/run.c', 'jobs/site_programs.c', 'jobs/start_record.c',
     'jobs/stale_shapes.c', 'jobs/steps.c', 'jobs/stop.c', 'jobs/throttle.c', 'jobs/timers.c', 'jobs/namesakes.c', 'jobs/watches.c',

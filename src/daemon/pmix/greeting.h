@@ -1,5 +1,5 @@
 /* A task's first message to OpenPMIx states its user and group, and the library refuses any but the job's. A task in a
- * user namespace sees other numbers, usually root's. The kernel has already said whose the task is (admission.h), so
+ * user namespace sees other numbers, usually root's. The kernel has already said whose the task is (tcp_owner.h), so
  * the message is passed on with the job's own. */
 #pragma once
 

@@ -6,11 +6,11 @@
 #include <stdio.h>
 #include <unistd.h>
 
-#include "daemon/pmix/admission.h"
 #include "daemon/pmix/proxy.h"
 #include "daemon/pmix/server.h"
 #include "daemon/pmix/to_supervisor.h"
 #include "lib/base/spawn.h"
+#include "lib/node/tcp_owner.h"
 #include "lib/wire/features.h"
 #include "lib/wire/pmix.h"
 
@@ -106,7 +106,7 @@ int main(void)
         return 2;
     }
     struct error err;
-    bool ok = features_check(first, "berth-pmix", &err) && admission_check_kernel(PMIX_LISTENER_FD, &err) &&
+    bool ok = features_check(first, "berth-pmix", &err) && tcp_owner_check_kernel(PMIX_LISTENER_FD, &err) &&
               serve_in_scratch_dir(&session, first->mpi_setup, &err);
     if (!ok)
         to_supervisor_fail(&err);

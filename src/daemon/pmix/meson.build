@@ -5,6 +5,6 @@ endif
 programs += {
   'berth-pmix': [
     files('admission.c', 'greeting.c', 'main.c', 'proxy.c', 'server.c', 'to_supervisor.c'),
-    [wire, declare_dependency(compile_args: pmix_args, dependencies: libpmix), dependency('threads')],
+    [node, wire, declare_dependency(compile_args: pmix_args, dependencies: libpmix), dependency('threads')],
   ],
 }

@@ -4,9 +4,9 @@
 #include <errno.h>
 #include <netinet/tcp.h>
 
-#include "daemon/pmix/admission.h"
 #include "daemon/pmix/greeting.h"
 #include "lib/base/files.h"
+#include "lib/node/tcp_owner.h"
 #include "lib/wire/channel.h"
 
 enum { MAX_BACKLOG = 1 << 20 };
@@ -76,7 +76,7 @@ static void open_side(struct side *side, int fd, struct side *other)
 static void on_listener(void *context, UNUSED short events)
 {
     struct proxy *proxy = context;
-    int task = admission_accept(proxy->listener);
+    int task = tcp_accept_own_user(proxy->listener);
     if (task < 0)
         return;
     int library = connect_to_library(proxy->port);

@@ -147,12 +147,28 @@ static void handle_attach(struct caller *caller, const Message *message)
         steps_attach(services_of(caller)->steps, &caller->channel, message->attach);
 }
 
+/* A connection that the supervisor has no other use for. */
+static bool may_be_handed_over(const struct caller *caller)
+{
+    return is_free_for_step(caller) && !is_agent(caller) && !job_is_owner(services_of(caller)->job, &caller->channel);
+}
+
 static void handle_file_header(struct caller *caller, const Message *message)
 {
-    const struct caller_services *services = services_of(caller);
-    if (!is_free_for_step(caller) || is_agent(caller) || job_is_owner(services->job, &caller->channel))
-        return;
-    caller->is_handed_over = sbcast_receive(services->sbcast, &caller->channel, message->file_header);
+    if (may_be_handed_over(caller))
+        caller->is_handed_over = sbcast_receive(services_of(caller)->sbcast, &caller->channel, message->file_header);
+}
+
+static void handle_x11_offer(struct caller *caller, const Message *message)
+{
+    if (may_be_handed_over(caller))
+        caller->is_handed_over = x11_open_display(services_of(caller)->x11, &caller->channel, &message->x11_offer);
+}
+
+static void handle_x11_take(struct caller *caller, const Message *message)
+{
+    if (may_be_handed_over(caller))
+        caller->is_handed_over = x11_hand_over(services_of(caller)->x11, &caller->channel, message->x11_take);
 }
 
 static void handle_step_message(struct caller *caller, const Message *message)
@@ -181,6 +197,8 @@ static const struct route {
     {MESSAGE__BODY_STEP_LAUNCH, FROM_OWNER, handle_step_launch},
     {MESSAGE__BODY_ATTACH, FROM_OWNER, handle_attach},
     {MESSAGE__BODY_FILE_HEADER, FROM_OWNER, handle_file_header},
+    {MESSAGE__BODY_X11_OFFER, FROM_OWNER, handle_x11_offer},
+    {MESSAGE__BODY_X11_TAKE, FROM_OWNER, handle_x11_take},
     {MESSAGE__BODY_INPUT, FROM_OWNER, handle_step_message},
     {MESSAGE__BODY_INPUT_RANK, FROM_OWNER, handle_step_message},
     {MESSAGE__BODY_RESIZE, FROM_OWNER, handle_step_message},

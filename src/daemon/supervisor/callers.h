@@ -9,6 +9,7 @@
 #pragma once
 
 #include "daemon/supervisor/extern/sbcast.h"
+#include "daemon/supervisor/extern/x11.h"
 #include "daemon/supervisor/job/job.h"
 #include "daemon/supervisor/monitor/sstat.h"
 
@@ -22,6 +23,7 @@ struct caller_services {
     struct unkillable *unkillable;
     struct sstat *sstat;
     struct sbcast *sbcast;
+    struct x11 *x11;
     struct steps *steps;
     struct job *job;
 };

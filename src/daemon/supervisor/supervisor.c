@@ -14,6 +14,7 @@ struct supervisor {
     struct services services;
     struct sstat *sstat;
     struct sbcast *sbcast;
+    struct x11 *x11;
     struct steps *steps;
     struct job *job;
     struct callers *callers;
@@ -66,6 +67,8 @@ static void advance(struct supervisor *supervisor)
     supervisor->has_ended_child = false;
     gpu_claims_advance(supervisor->services.claims, journal_has_agent(supervisor->services.journal));
     job_advance(supervisor->job);
+    if (phase_is_stopping(supervisor->phase) && !steps_count(supervisor->steps))
+        x11_close_display(supervisor->x11);
     sstat_advance(supervisor->sstat);
     journal_advance(supervisor->services.journal);
     if (phase_now(supervisor->phase) == PHASE_DONE && supervisor->linger_until_ms == NEVER)
@@ -80,6 +83,7 @@ struct supervisor *supervisor_new(const struct run *run, int listener, int signa
     make_services(s, run);
     s->sstat = sstat_new(s->phase, s->services.tree, s->services.claims);
     s->sbcast = sbcast_new(run, s->phase, s->services.confine, s->services.spawner);
+    s->x11 = x11_new(run, s->phase, s->services.confine, s->services.spawner);
     s->steps = steps_new(&s->services);
     s->job = job_new(&s->services, s->phase, s->steps);
     struct caller_services for_callers = {
@@ -91,6 +95,7 @@ struct supervisor *supervisor_new(const struct run *run, int listener, int signa
         .unkillable = s->services.unkillable,
         .sstat = s->sstat,
         .sbcast = s->sbcast,
+        .x11 = s->x11,
         .steps = s->steps,
         .job = s->job,
     };
@@ -105,6 +110,7 @@ void supervisor_free(struct supervisor *s)
     callers_free(s->callers);
     job_free(s->job);
     steps_free(s->steps);
+    x11_free(s->x11);
     sbcast_free(s->sbcast);
     sstat_free(s->sstat);
     sampler_free(s->services.sampler);
@@ -142,6 +148,7 @@ void supervisor_turn(struct supervisor *supervisor)
     gpu_claims_watch(supervisor->services.claims, poller);
     job_watch(supervisor->job, poller);
     journal_watch(supervisor->services.journal, poller);
+    x11_watch(supervisor->x11, poller);
     callers_watch(supervisor->callers, poller);
     poller_wake_at(poller, supervisor->linger_until_ms);
     proc_tree_end_turn(supervisor->services.tree);

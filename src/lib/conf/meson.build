@@ -14,6 +14,7 @@ conf = declare_dependency(
     'slurm_conf/policy.c', 'slurm_conf/settings.c', 'slurm_conf/steps.c',
     'syntax/cgroup_keys.c', 'syntax/keys.c', 'syntax/lines.c', 'syntax/node_keys.c', 'syntax/partition_keys.c',
     'syntax/site_keys.c',
+    'slurm_conf/launching.c',
     'namespaces/namespace_options.c', 'namespaces/namespace_yaml.c', 'namespaces/namespaces.c','slurm_conf/power.c',
     dependencies: [launch, statedir, yaml],
     implicit_include_directories: false,

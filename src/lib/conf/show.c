@@ -141,6 +141,7 @@ void conf_show_partition(struct arena *arena, const struct cluster *cluster, con
         {"AllocNodes", "ALL"},
         {"Alternate"},
         {"Default"},
+        {"CpuBind"},
         {"QoS", "N/A"},
         {"DefaultTime", "NONE"},
         {"DisableRootJobs"},
@@ -171,7 +172,7 @@ void conf_show_partition(struct arena *arena, const struct cluster *cluster, con
             add_exclusive(&shown);
         else if (streq(keys[i].name, "OverSubscribe"))
             add_oversubscribe(&shown);
-        else
+        else if (partition->binding || !streq(keys[i].name, "CpuBind"))
             add_key(&shown, keys[i].name, keys[i].if_not_set);
     }
     add_totals(&shown);

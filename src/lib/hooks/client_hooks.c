@@ -12,7 +12,8 @@ void client_hooks_pack(struct buf *out, const ClientHooks *hooks)
 {
     bool has_programs = *hooks->cli_filter || *hooks->srun_prolog || *hooks->srun_epilog;
     bool has_bcast_rules = *hooks->bcast_dir || *hooks->bcast_exclude || hooks->send_libs;
-    if (has_programs || has_bcast_rules || hooks->test_exec || hooks->exclusive_allocation)
+    bool has_governors = hooks->cpu_governors || hooks->cpu_governor;
+    if (has_programs || has_governors || has_bcast_rules || hooks->test_exec || hooks->exclusive_allocation)
         record_pack(out, hooks);
 }
 

@@ -45,7 +45,7 @@ void bind_method_done(struct bind_method *method)
     VEC_FREE(&method->entries);
 }
 
-static void read_mask(const char *digits, size_t count, struct numbers *members)
+void bind_mask_read(const char *digits, size_t count, struct numbers *members)
 {
     for (uint32_t place = 0; place < count; place++) {
         unsigned long nibble = strtoul((char[]){digits[count - 1 - place], '\0'}, NULL, 16);
@@ -67,7 +67,7 @@ static bool add_entry(struct bind_method *method, enum value value, const char *
         return false;
     unsigned long number = strtoul(digits, NULL, hex ? 16 : 10);
     if (value == A_MASK)
-        read_mask(digits, count, &entry.members);
+        bind_mask_read(digits, count, &entry.members);
     else if (number <= LARGEST_MEMBER)
         VEC_PUSH(&entry.members, (uint32_t)number);
     VEC_PUSH(&method->entries, entry);

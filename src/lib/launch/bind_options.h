@@ -41,3 +41,5 @@ bool gpu_bind_parse(const char *text, struct bind_method *method);
 
 /* The numbers that a map or a mask gives a task, going round the list. */
 const struct numbers *bind_method_members(const struct bind_method *method, uint32_t local_rank);
+/* Appends, in order, the numbers of the bits that are set in so many hexadecimal digits. */
+void bind_mask_read(const char *digits, size_t count, struct numbers *members);

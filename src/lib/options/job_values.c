@@ -455,6 +455,17 @@ bool read_kill_command(struct parser *parser, const char *value)
     return true;
 }
 
+bool read_x11(struct parser *parser, const char *value)
+{
+    const struct keywords words = KEYWORDS({"all", X11_NODES__ALL_NODES}, {"first", X11_NODES__FIRST_NODE},
+                                           {"batch", X11_NODES__FIRST_NODE}, {"last", X11_NODES__LAST_NODE});
+    const struct keyword *word = keyword_find(&words, text_or(value, "all"));
+    if (!word)
+        return parser_reject(parser, value, "all, first or last");
+    spec_of(parser)->x11 = word->value;
+    return true;
+}
+
 bool read_mpi(struct parser *parser, const char *value)
 {
     options_of(parser)->mpi = value;

@@ -37,6 +37,7 @@ bool read_verbose(struct parser *parser, const char *value);
 bool read_ignored_signals(struct parser *parser, const char *value);
 bool read_port_count(struct parser *parser, const char *value);
 bool read_bcast(struct parser *parser, const char *value);
+bool read_x11(struct parser *parser, const char *value);
 bool read_mpi(struct parser *parser, const char *value);
 /* A Choice: yes if there is no value. */
 bool read_choice(struct parser *parser, const char *value);

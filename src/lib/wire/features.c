@@ -13,10 +13,13 @@ static char *const own[] = {
     FEATURE_NAMED_CONTAINERS,
     FEATURE_NODE_CHOICES,
     FEATURE_OVER_MEMORY_KILL,
+    FEATURE_PAM_SESSION,
     FEATURE_PRIVATE_DIRS,
     FEATURE_REBOOT,
     FEATURE_SERIAL_HOOKS,
     FEATURE_SRUN_EXTRAS,
+    FEATURE_VSIZE,
+    FEATURE_X11,
 };
 // clang-format on
 
@@ -127,6 +130,16 @@ static bool needs_srun_extras(const Message *message)
     }
 }
 
+static bool is_about_x11(const Message *message)
+{
+    if (message->body_case != MESSAGE__BODY_SUBMIT)
+        return message->body_case == MESSAGE__BODY_X11_OFFER;
+    for (size_t i = 0; i < message->submit->n_components; i++)
+        if (message->submit->components[i]->x11)
+            return true;
+    return message->submit->spec && message->submit->spec->x11;
+}
+
 void features_list_needed(const Message *message, struct words *needed)
 {
     const Launch *launch = launch_in(message);
@@ -154,6 +167,12 @@ void features_list_needed(const Message *message, struct words *needed)
         VEC_PUSH(needed, FEATURE_OVER_MEMORY_KILL);
     if (launch && launch->serial_hooks)
         VEC_PUSH(needed, FEATURE_SERIAL_HOOKS);
+    if (is_about_x11(message))
+        VEC_PUSH(needed, FEATURE_X11);
+    if (launch && launch->vsize_percent)
+        VEC_PUSH(needed, FEATURE_VSIZE);
+    if (launch && launch->uses_pam)
+        VEC_PUSH(needed, FEATURE_PAM_SESSION);
     if (launch && launch->job_namespace)
         VEC_PUSH(needed, FEATURE_PRIVATE_DIRS);
     if (launch && launch->imex_channel_count)

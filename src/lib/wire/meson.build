@@ -17,6 +17,7 @@ wire = declare_dependency(
   link_with: static_library(
     'wire',
     'channel.c', 'conn_limits.c', 'fanout.c', 'features.c', 'job_list.c', 'socket.c',
+    'splice.c',
     wire_sources, wire_headers,
     dependencies: statedir,
     implicit_include_directories: false,

@@ -13,7 +13,6 @@ UNENFORCED = [
     ("MCSPlugin=mcs/user", "MCSPlugin", "may share a node"),
     ("JobContainerType=job_container/tmpfs", "JobContainerType", "/tmp and /dev/shm"),
     ("NamespaceType=namespace/tmpfs", "NamespaceType", "/tmp and /dev/shm"),
-    ("UsePAM=1", "UsePAM", "PAM's checks"),
     ("JobSubmitPlugins=throttle", "JobSubmitPlugins", "without the checks of the plugin throttle"),
     ("AccountingStorageEnforce=wckeys", "AccountingStorageEnforce", "wckeys is not enforced"),
     ("PartitionName=p Nodes=ALL ExclusiveTopo=YES", "ExclusiveTopo", "share switches"),

@@ -102,21 +102,27 @@ def test_the_folders_go_whatever_is_killed(node, lost):
     (node.base / "77").mkdir(parents=True)  # another manager's
     job = node.submit("--no-requeue", wrap=f"touch /tmp/file; {TELL_PARENT}", user=NOBODY)
     supervisor = int(node.wait_file("parent"))
+    journal = node.state / f"nodes/head/{job}.0.journal"
     assert len(kept(node)) == 3
     if lost == "supervisor":
         kill(supervisor)
     elif lost == "both":
         node.kill("head")
         kill(supervisor)
-    else:
+    elif lost == "boot":
         node.crash()
-        node.replace("/proc/sys/kernel/random/boot_id", "00000000-0000-0000-0000-000000000000\n")
-    if lost == "journal":  # which a power cut can lose
-        for path in node.state.glob(f"nodes/head/{job}.*"):
+        boot_id = Path("/proc/sys/kernel/random/boot_id").read_bytes().strip()
+        journal.write_bytes(journal.read_bytes().replace(boot_id, b"0" * len(boot_id)))
+    else:  # a power cut can lose the journal
+        node.kill("head")
+        node.run("scontrol", "update", "NodeName=head", "State=DOWN", "Reason=dark")
+        node.crash()
+        for path in journal.parent.glob(f"{job}.*"):
             path.unlink()
     node.run("berth", "up", "--conf", node.conf)
     node.wait_state(job, "NODE_FAIL")
     wait_for(lambda: kept(node), ["77"])
+    assert lost != "boot" or "restarted" in node.out("berth", "why", job)
 
 
 @needs_hosts
@@ -171,7 +177,7 @@ def test_a_node_takes_no_job_until_its_base_path_is_fit(node):
     assert "sticky" in node.out("berth", "doctor", "--conf", node.conf, status=None)
     node.base.chmod(0o1777)
     node.wait_state(job, "COMPLETED")
-    assert "base-path" not in node.out("berth", "doctor", "--json", "--conf", node.conf, status=None) and kept(node) == []
+    assert "base-path" not in node.out("berth", "doctor", "--conf", node.conf, status=None) and kept(node) == []
 
 
 @needs_hosts

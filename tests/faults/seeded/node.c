@@ -80,8 +80,45 @@ static bool io_clear_session(void *context, const Report *ready)
     return true;
 }
 
+static int64_t io_steady_ms(UNUSED void *node)
+{
+    return world.now;
+}
+
+static bool io_describe_survivors(UNUSED void *node, UNUSED const Report *ready, UNUSED struct buf *cause)
+{
+    return false;
+}
+
+static void on_tidied(void *subject)
+{
+    struct machine_model *node = subject;
+    VEC_EACH (each, &node->runs) {
+        struct run *run = *each;
+        if (!run->is_being_tidied)
+            continue;
+        Attempt attempt = attempt_of(run->job_id, run->attempt);
+        run->has_folder = run->is_being_tidied = false;
+        agent_end_tidying(node->agent, &attempt);
+    }
+}
+
+static void io_start_tidying(void *context, const Attempt *attempt, UNUSED const Aftercare *aftercare)
+{
+    struct machine_model *node = context;
+    struct run *run = find_files(node, attempt);
+    if (run->has_processes)
+        broken("the folder of job %u is removed while it runs", run->job_id);
+    run->is_being_tidied = true;
+    alarm_set(&node->tidy, delay(50), on_tidied, node);
+}
+
 static void io_tell_controller(void *node, const Message *message)
 {
+    bool tells_end = message->body_case == MESSAGE__BODY_REPORT && message->report->kind == REPORT__KIND__JOB_ENDED;
+    const struct run *run = tells_end ? find_files(node, message->report->attempt) : NULL;
+    if (run && run->has_folder)
+        broken("job %u ends and leaves its folder", run->job_id);
     end_send(((struct machine_model *)node)->controller, message);
 }
 
@@ -141,6 +178,9 @@ static void start_agent(void *subject)
         .read_journal = io_read_journal,
         .remove_files = io_remove_files,
         .clear_session = io_clear_session,
+        .steady_ms = io_steady_ms,
+        .describe_survivors = io_describe_survivors,
+        .start_tidying = io_start_tidying,
     };
     node->agent = agent_new(&node->io);
     VEC_EACH (run, &node->runs)
@@ -171,6 +211,9 @@ void node_kill_agent(struct machine_model *node)
     node->controller = NULL;
     alarm_clear(&node->reconnect);
     alarm_clear(&node->retry);
+    alarm_clear(&node->tidy);
+    VEC_EACH (run, &node->runs)
+        (*run)->is_being_tidied = false;
     alarm_set(&node->revive, delay(300), start_agent, node);
 }
 

@@ -6,6 +6,11 @@
 
 enum { FORGET_WAIT_MS = 200, PROBE_RETRY_MS = 100 };
 
+static bool gets_folder(const struct run *run)
+{
+    return run->job_id % 2;
+}
+
 static void report(struct run *run, Report__Kind kind)
 {
     Report report = REPORT__INIT;
@@ -15,7 +20,11 @@ static void report(struct run *run, Report__Kind kind)
     report.time = wall_ms() / SECOND;
     report.session = (uint32_t)run->pid;
     report.boot_id = run->node->boot_id;
+    Aftercare aftercare = AFTERCARE__INIT;
+    aftercare.base_paths = (char *[]){"/local"};
+    aftercare.n_base_paths = 1;
     if (kind == REPORT__KIND__READY) {
+        report.aftercare = gets_folder(run) ? &aftercare : NULL;
         report.features = (char **)features_own().names;
         report.n_features = features_own().count;
     }
@@ -70,6 +79,7 @@ static void finish(void *subject)
     note("job %u.%u ends on %s as %s", run->job_id, run->attempt, run->node->name,
          record_enum_name(&job_state__descriptor, (int)run->outcome));
     run->has_ended = true;
+    run->has_folder = false;
     report(run, REPORT__KIND__JOB_ENDED);
     alarm_clear(&run->limit);
     if (!run->found_disk_full) /* else it cannot flush, and stays until it is told to forget */
@@ -129,6 +139,7 @@ static void begin(struct run *run, const Launch *launch)
         return;
     }
     run->has_processes = true;
+    run->has_folder = gets_folder(run);
     check_start(run);
     control(run, launch->control);
 }

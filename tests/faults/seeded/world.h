@@ -46,7 +46,8 @@ struct run {
     JobState outcome;
     struct alarm finish, limit;
     bool is_alive, has_processes, script_began, has_ended;
-    bool found_disk_full; /* so it has no journal, and starts nothing */
+    bool has_folder, is_being_tidied; /* its private folder, which outlasts a boot */
+    bool found_disk_full;             /* so it has no journal, and starts nothing */
 };
 
 #define DISK_FULL "No space left on device"
@@ -60,7 +61,7 @@ struct machine_model {
     struct agent_io io;
     struct agent *agent; /* NULL while it is dead */
     struct end *controller;
-    struct alarm reconnect, retry, revive;
+    struct alarm reconnect, retry, revive, tidy;
     VEC(struct run *) runs;
     const struct run *holders[GPUS];
 

@@ -1,8 +1,11 @@
 #include "cmd/doctor/host/launching.h"
 
 #include <errno.h>
+#include <inttypes.h>
+#include <sys/statvfs.h>
 #include <unistd.h>
 
+#include "lib/node/cpu_policy.h"
 #include "lib/node/private_folders.h"
 #include "lib/statedir/network_fs.h"
 #include "lib/statedir/paths.h"
@@ -10,6 +13,8 @@
 static struct where place_of(const struct visit *visit, const char *key)
 {
     const struct origin *origin = origin_find(visit->cluster->settings.origins, key);
+    if (!origin && streq(key, "NamespaceType"))
+        origin = origin_find(visit->cluster->settings.origins, "JobContainerType");
     return origin ? origin->at : (struct where){visit->cluster->path};
 }
 
@@ -73,10 +78,45 @@ static void check_namespace(const struct visit *visit, const JobNamespace *space
                      automount);
 }
 
+static void check_tmp_disk(const struct visit *visit)
+{
+    struct statvfs facts;
+    const char *path = visit->cluster->settings.launch.tmp_fs;
+    uint64_t size_mb = statvfs(path, &facts) == 0 ? (uint64_t)facts.f_blocks * facts.f_frsize >> 20 : 0;
+    if (size_mb < visit->node->tmp_mb)
+        visit_report(visit, "tmp-disk-too-large", SEVERITY_WARNING, visit->node->at, NULL,
+                     "TmpDisk is %" PRIu64 " MB, but TmpFS (%s) has %" PRIu64
+                     " MB here, so a job may get less than its "
+                     "--tmp. Slurm drains the node.",
+                     visit->node->tmp_mb, path, size_mb);
+}
+
+static void check_governor(const struct visit *visit, enum cpu_governor governor)
+{
+    const char *dir = cpu_policy_find(visit->arena, 0);
+    if (!dir || !cpu_policy_has_governor(dir, governor))
+        visit_report(visit, "cpu-governor-missing", SEVERITY_WARNING, place_of(visit, "CpuFreqDef"), NULL,
+                     "CpuFreqDef has no effect here, since the kernel %s.",
+                     dir ? "lacks that governor for these CPUs" : "has no driver that sets these CPUs' clocks");
+}
+
+static void check_pam(const struct visit *visit)
+{
+    if (!visit_has_file(visit, "/etc/pam.d/slurm") && visit_has_file(visit, "/etc/pam.d"))
+        visit_report(visit, "pam-service-missing", SEVERITY_WARNING, place_of(visit, "UsePAM"), NULL,
+                     "There is no /etc/pam.d/slurm, so jobs get the service \"other\", which may refuse them all.");
+}
+
 void check_launching(const struct visit *visit)
 {
     if (!visit->node)
         return;
     if (visit->node->job_namespace)
         check_namespace(visit, visit->node->job_namespace);
+    if (visit->cluster->settings.launch.uses_pam)
+        check_pam(visit);
+    if (visit->node->tmp_mb)
+        check_tmp_disk(visit);
+    if (visit->cluster->settings.launch.cpu_governor)
+        check_governor(visit, visit->cluster->settings.launch.cpu_governor);
 }

@@ -21,5 +21,7 @@ ClientHooks hooks_for_commands(const struct controller *controller)
     hooks.send_libs = site->steps.send_libs;
     hooks.test_exec = site->steps.test_exec;
     hooks.exclusive_allocation = site->steps.exclusive_allocation;
+    hooks.cpu_governors = site->launch.cpu_governors == DEFAULT_GOVERNORS ? 0 : site->launch.cpu_governors;
+    hooks.cpu_governor = site->launch.cpu_governor;
     return hooks;
 }

@@ -2,6 +2,7 @@
 
 #include "daemon/controller/jobs/batch_host.h"
 #include "daemon/controller/jobs/entry.h"
+#include "daemon/controller/jobs/launch_rules.h"
 #include "daemon/controller/jobs/magnets.h"
 #include "daemon/controller/jobs/qos_choices.h"
 #include "daemon/controller/jobs/stale_shapes.h"
@@ -311,6 +312,8 @@ bool spec_admit(struct controller *controller, struct spec *spec, struct error *
 {
     SCOPED(arena, arena);
     JobSpec *record = spec->record;
+    if (!launch_rules_admit(controller->cluster, record, err))
+        return false;
     if (!controller->cluster->settings.allows_core_spec) {
         record->specialized_case = JOB_SPEC__SPECIALIZED__NOT_SET;
         record->core_spec = 0;

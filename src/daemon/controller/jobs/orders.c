@@ -7,6 +7,7 @@
 #include "daemon/controller/core/shutdown.h"
 #include "daemon/controller/jobs/allocs.h"
 #include "daemon/controller/jobs/het_members.h"
+#include "daemon/controller/jobs/launch_rules.h"
 #include "daemon/controller/jobs/payloads.h"
 #include "daemon/controller/jobs/reviews.h"
 #include "daemon/controller/nodes/needs.h"
@@ -196,7 +197,7 @@ static void add_node(const struct cluster *cluster, const struct node *node, con
     launch->imex_channel_count = cluster->settings.imex_channel_count;
     launch->topology_address = describe_switches_above(cluster, node, arena);
     launch->topology_has_blocks = cluster->leaf_count && cluster->settings.network.blocks;
-    launch->job_namespace = (JobNamespace *)node->job_namespace;
+    launch_rules_fill(cluster, node, launch);
     launch->sample_period_s = cluster->settings.sample_period_s;
     if (cluster->emulated)
         return;

@@ -11,6 +11,8 @@ static const struct row {
     {offsetof(struct settings, over_memory_kill), {NEED(FEATURE_OVER_MEMORY_KILL, "JobAcctGatherParams")}},
     {offsetof(struct settings, hooks.serial), {NEED(FEATURE_SERIAL_HOOKS, "PrologFlags")}},
     {offsetof(struct settings, launch.has_namespaces), {NEED(FEATURE_PRIVATE_DIRS, "NamespaceType")}},
+    {offsetof(struct settings, launch.limits_vsize), {NEED(FEATURE_VSIZE, "VSizeFactor")}},
+    {offsetof(struct settings, launch.opens_pam_session), {NEED(FEATURE_PAM_SESSION, "UsePAM")}},
     {offsetof(struct settings, imex), {NEED(FEATURE_IMEX, "SwitchType")}},
 };
 

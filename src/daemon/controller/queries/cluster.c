@@ -26,6 +26,7 @@ static void describe_hardware(const struct node *node, NodeInfo *info)
     info->address = (char *)node->address;
     info->boards = node->boards;
     info->sockets = node->sockets;
+    info->cpu_bind = node->binding ? (char *)keyword_name(&default_binding_words, node->binding) : "";
     info->cores_per_socket = node->cores_per_socket;
     info->threads_per_core = node->threads_per_core;
     info->cpus = node->cpus;

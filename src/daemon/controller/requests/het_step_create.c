@@ -36,7 +36,7 @@ bool validate_het_step_create(const struct call *call)
         return FAIL(call->err, "A step can have 1 to %d components", MAX_COMPONENTS);
     for (size_t i = 0; i < request->n_parts; i++) {
         const StepCreate *part = request->parts[i];
-        if (!step_draft_check_form(part, call->err))
+        if (!step_draft_check_form(call, part))
             return false;
         if (i && (part->job_id != request->parts[0]->job_id || part->het_group <= request->parts[i - 1]->het_group))
             return FAIL(call->err, "A step's components must be in one job, and in order");

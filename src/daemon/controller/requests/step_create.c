@@ -1,6 +1,7 @@
 #include "daemon/controller/requests/step_create.h"
 
 #include "daemon/controller/auth/rights.h"
+#include "daemon/controller/jobs/launch_rules.h"
 #include "daemon/controller/jobs/orders.h"
 #include "daemon/controller/jobs/run.h"
 #include "daemon/controller/jobs/step_ports.h"
@@ -70,7 +71,8 @@ static bool is_about_to_be_ready(const struct controller *controller, const stru
         return false;
     const struct live_node *node = node_of_job(controller, job, 0);
     return !job->record->preparing && !*controller->cluster->settings.hooks.prolog && node &&
-           !node_declared(controller, node)->job_namespace && node_has_feature(node, FEATURE_EARLY_STEP);
+           !launch_rules_need_preparing(controller->cluster, node_declared(controller, node)) &&
+           node_has_feature(node, FEATURE_EARLY_STEP);
 }
 
 void step_create_ahead(const struct call *call, const StepCreate *create, struct job *job)
@@ -78,7 +80,7 @@ void step_create_ahead(const struct call *call, const StepCreate *create, struct
     SCOPED(arena, arena);
     if (!is_about_to_be_ready(call->controller, job) || job->record->next_step || job->run->steps.count)
         return;
-    if (!step_draft_check_form(create, call->err) || !create->spec->token)
+    if (!step_draft_check_form(call, create) || !create->spec->token)
         return;
     struct step_request request = step_draft_describe(call, create, job, &arena);
     Step *step = record_new(&step__descriptor);
@@ -92,7 +94,7 @@ void step_create_ahead(const struct call *call, const StepCreate *create, struct
 
 bool validate_step_create(const struct call *call)
 {
-    return step_draft_check_form(call->message->step_create, call->err);
+    return step_draft_check_form(call, call->message->step_create);
 }
 
 bool step_create_may_use(const struct call *call, uint32_t job_id)

@@ -2,6 +2,7 @@
 
 #include "daemon/controller/core/errands.h"
 #include "daemon/controller/jobs/het_members.h"
+#include "daemon/controller/jobs/launch_rules.h"
 #include "daemon/controller/jobs/orders.h"
 #include "lib/model/features.h"
 #include "lib/model/job_fields.h"
@@ -11,13 +12,14 @@
 /* A step's texts are stored and listed for as long as its job is. */
 enum { LONGEST_NAME = 1024, LONGEST_SUBMIT_LINE = 4096 };
 
-bool step_draft_check_form(const StepCreate *create, struct error *err)
+bool step_draft_check_form(const struct call *call, const StepCreate *create)
 {
     if (!create->spec)
-        return FAIL_CODE(err, ERR_INCOMPLETE_REQUEST);
+        return FAIL_CODE(call->err, ERR_INCOMPLETE_REQUEST);
     JobSpec checked = *create->spec;
     checked.name = checked.submit_line = ""; /* which are cut */
-    return job_fields_check_sizes(&checked, err);
+    return job_fields_check_sizes(&checked, call->err) &&
+           launch_rules_admit(call->controller->cluster, &checked, call->err);
 }
 
 bool step_draft_check_limits(const struct call *call, const struct job *job, const Step *step)
@@ -85,6 +87,7 @@ void step_draft_complete(struct controller *controller, const StepCreate *create
     set_text_cut(&step->submit_line, create->spec->submit_line, LONGEST_SUBMIT_LINE);
     step->oom_kill_step = create->spec->oom_kill_step;
     set_tuning(controller->cluster, job, create->spec, step);
+    launch_rules_fill_step(controller->cluster, job->record, create->spec, step);
 }
 
 /* NULL if the constraint cannot be read. */

@@ -6,7 +6,7 @@
 #include "daemon/controller/tables/job.h"
 #include "lib/steps/request.h"
 
-bool step_draft_check_form(const StepCreate *create, struct error *err);
+bool step_draft_check_form(const struct call *call, const StepCreate *create);
 /* False unless the job is running or suspended. */
 bool step_draft_check_job(const struct job *job, struct error *err);
 /* The request may be a repeat. NULL if it has made no step that still runs. */

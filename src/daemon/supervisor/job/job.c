@@ -3,6 +3,7 @@
 #include <assert.h>
 #include <sys/wait.h>
 
+#include "daemon/supervisor/confine/cpu_clocks.h"
 #include "daemon/supervisor/job/mps.h"
 #include "daemon/supervisor/job/owner.h"
 #include "daemon/supervisor/job/process_list.h"
@@ -265,6 +266,7 @@ static void start_script_if_due(struct job *job)
     if (!job->script_is_due || job->control->awaits_nodes)
         return;
     job->script_is_due = false;
+    cpu_clocks_begin(job->run, STEP_BATCH, job->run->spec->cpu_freq, NULL, job->services->notice);
     sampler_restart(job->services->sampler);
     struct error err;
     if (script_start(job->script, job->services->notice, &err))
@@ -592,6 +594,7 @@ static void release_if_empty(struct job *job)
         unkillable_remove_job(job->services->unkillable);
     job->kill_timer = KILL_TIMER_OFF;
     apply(job, EVENT_EMPTIED);
+    cpu_clocks_end(job->run, STEP_BATCH, job->run->spec->cpu_freq);
     gpu_claims_end(job->services->claims, STEP_BATCH);
 }
 

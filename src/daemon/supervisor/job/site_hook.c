@@ -4,15 +4,18 @@
 #include <stdio.h>
 #include <unistd.h>
 
+#include "daemon/supervisor/job/pam_session.h"
 #include "lib/base/files.h"
 #include "lib/base/log.h"
 #include "lib/base/program.h"
 #include "lib/launch/environment.h"
 #include "lib/wire/socket.h"
 
-/* The one packet that the hook's process sends. The namespace comes with it. */
+/* The one packet that the hook's process sends. The descriptors that it says it has come with it, in this order. */
 struct verdict {
     bool has_succeeded;
+    bool has_namespace, has_session;
+    struct session_limits limits;
     enum blame blame;
     char failure[sizeof(((struct error *)NULL)->text)];
 };
@@ -25,7 +28,9 @@ struct site_hook {
 
 bool site_hook_is_needed(const struct run *run, enum site_hook_kind kind)
 {
-    return *(kind == HOOK_PROLOG ? run->site->prolog : run->site->epilog) || run->launch->job_namespace;
+    if (run->launch->job_namespace)
+        return true;
+    return kind == HOOK_PROLOG ? *run->site->prolog || run->launch->uses_pam : *run->site->epilog != '\0';
 }
 
 static char *title_of(enum site_hook_kind kind)
@@ -57,18 +62,40 @@ SiteProgram site_hook_describe(const struct run *run, const struct site_hook_ter
 
 /* ---- In the hook's process ---- */
 
-/* `failure` is NULL for a success, and `mount_namespace` may be -1. False if the supervisor has gone. */
-static bool send_verdict(const struct child *child, const struct error *failure, enum blame blame, int mount_namespace)
+/* What the Prolog's process has made for the supervisor. */
+struct preparations {
+    int mount_namespace, session; /* or -1 */
+    struct session_limits limits;
+};
+
+/* `made` may be NULL. False if the supervisor has gone. */
+static bool send_success(const struct child *child, const struct preparations *made)
 {
-    struct verdict verdict = {.has_succeeded = !failure, .blame = blame};
-    snprintf(verdict.failure, sizeof(verdict.failure), "%s", failure ? failure->text : "");
-    return socket_send_packet(child->process->kept_fds[0], &verdict, sizeof(verdict), &mount_namespace,
-                              mount_namespace >= 0);
+    struct verdict verdict = {.has_succeeded = true};
+    int fds[MAX_PACKET_FDS];
+    size_t count = 0;
+    if (made && made->mount_namespace >= 0) {
+        verdict.has_namespace = true;
+        fds[count++] = made->mount_namespace;
+    }
+    if (made && made->session >= 0) {
+        verdict.has_session = true;
+        verdict.limits = made->limits;
+        fds[count++] = made->session;
+    }
+    return socket_send_packet(child->process->kept_fds[0], &verdict, sizeof(verdict), fds, count);
+}
+
+static void send_failure(const struct child *child, enum blame blame, const struct error *err)
+{
+    struct verdict verdict = {.blame = blame};
+    snprintf(verdict.failure, sizeof(verdict.failure), "%s", err->text);
+    socket_send_packet(child->process->kept_fds[0], &verdict, sizeof(verdict), NULL, 0);
 }
 
 static void tell_failure(const struct child *child, UNUSED enum spawn_stage stage, const struct error *err)
 {
-    send_verdict(child, err, BLAME_SCRIPT, -1);
+    send_failure(child, BLAME_SCRIPT, err);
 }
 
 /* The first lock is held already. */
@@ -93,15 +120,20 @@ static void remove_folders(const struct run *run)
         log_line("job %u: %s", run->job->id, err.text);
 }
 
+/* The session comes before the namespace, which then has what a module has mounted. The descriptors are closed as the
+ * process ends. */
 static bool prepare(struct child *child, const SiteProgram *site_program, struct error *err)
 {
-    if (!run_program(child, site_program, err))
-        return false;
-    SCOPED_FD made = -1;
+    const struct run *run = child->job->run;
+    struct preparations made;
     enum blame blame = BLAME_SCRIPT;
-    bool ok = job_namespace_make(child->job->run, &child->env, &made, &blame, err);
-    if (!send_verdict(child, ok ? NULL : err, blame, made))
-        remove_folders(child->job->run);
+    bool ok = run_program(child, site_program, err) &&
+              pam_session_open(run, &made.session, &made.limits, &blame, err) &&
+              job_namespace_make(run, &child->env, &made.mount_namespace, &blame, err);
+    if (!ok)
+        send_failure(child, blame, err);
+    if (!ok || !send_success(child, &made))
+        remove_folders(run);
     return true;
 }
 
@@ -125,7 +157,7 @@ static bool clear_away(struct child *child, const SiteProgram *site_program, str
     if (!are_gone) /* the Epilog may have unmounted what an InitScript had mounted there */
         remove_folders(run);
     if (ok)
-        send_verdict(child, NULL, BLAME_SCRIPT, -1);
+        send_success(child, NULL);
     return ok;
 }
 
@@ -189,11 +221,14 @@ void site_hook_free(struct site_hook *hook)
 static void on_verdict(void *context, UNUSED short events)
 {
     struct site_hook *hook = context;
-    int mount_namespace;
-    ssize_t size = socket_receive_packet(hook->socket, &hook->verdict, sizeof(hook->verdict), &mount_namespace, 1);
-    if (size != sizeof(hook->verdict))
-        hook->verdict = (struct verdict){.failure = "the process that ran it was lost"};
-    job_spawner_set_namespace(hook->spawner, mount_namespace);
+    struct verdict *verdict = &hook->verdict;
+    int fds[MAX_PACKET_FDS];
+    if (socket_receive_packet(hook->socket, verdict, sizeof(*verdict), fds, COUNT(fds)) != sizeof(*verdict))
+        *verdict = (struct verdict){.failure = "the process that ran it was lost"};
+    if (verdict->has_namespace)
+        job_spawner_set_namespace(hook->spawner, fds[0]);
+    if (verdict->has_session)
+        job_spawner_set_session(hook->spawner, fds[verdict->has_namespace], &verdict->limits);
     fd_close(&hook->socket);
 }
 

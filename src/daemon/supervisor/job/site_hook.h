@@ -1,5 +1,5 @@
 /* The Prolog and the Epilog, which run as root before and after the job on each of its nodes. The same two processes
- * make the job's namespace and clear it away.
+ * make the job's namespace and clear it away, and the first opens its PAM session.
  *
  * A hook is no child of the supervisor, and outlives it if that is killed. While it runs it holds a lock on the job's
  * journal, so an Epilog that the agent then runs waits for it. */

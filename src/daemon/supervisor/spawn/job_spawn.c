@@ -10,9 +10,11 @@
 #include "daemon/supervisor/spawn/plugins/directories.h"
 #include "daemon/supervisor/spawn/plugins/environment.h"
 #include "daemon/supervisor/spawn/plugins/isolation.h"
+#include "daemon/supervisor/spawn/plugins/memory_policy.h"
 #include "daemon/supervisor/spawn/plugins/mount_namespace.h"
 #include "daemon/supervisor/spawn/plugins/mps_client.h"
 #include "daemon/supervisor/spawn/plugins/resources.h"
+#include "daemon/supervisor/spawn/plugins/site_limits.h"
 #include "daemon/supervisor/spawn/plugins/task_hooks.h"
 
 static const struct spawn_plugin *const plugins[] = {
@@ -22,9 +24,11 @@ static const struct spawn_plugin *const plugins[] = {
     &mount_namespace_plugin, /* DROP_ROOT */
     &identity_plugin,        /* DROP_ROOT */
     &rlimit_plugin,          /* LIMITS */
+    &site_limits_plugin,     /* PRIVILEGED, LIMITS */
     &affinity_plugin,        /* PLACE */
     &work_dir_plugin,        /* PLACE */
     &environment_plugin,     /* ENVIRONMENT */
+    &memory_policy_plugin,   /* ENVIRONMENT */
     &mps_client_plugin,      /* ENVIRONMENT */
     &task_prolog_plugin,     /* TASK_INIT */
     &tmpdir_plugin,          /* TASK_INIT, after the TaskProlog, which may set TMPDIR */
@@ -43,6 +47,7 @@ struct job_spawner *job_spawner_new(const struct run *run, struct confine *confi
         .run = run,
         .confine = confine,
         .user = {.uid = run->launch->uid, .gid = run->spec->gid},
+        .session = -1,
         .mount_namespace = -1,
     };
     return spawner;
@@ -51,6 +56,7 @@ struct job_spawner *job_spawner_new(const struct run *run, struct confine *confi
 void job_spawner_free(struct job_spawner *spawner)
 {
     fd_close(&spawner->job.mount_namespace);
+    fd_close(&spawner->job.session);
     free(spawner);
 }
 
@@ -74,6 +80,22 @@ void job_spawner_set_namespace(struct job_spawner *spawner, int fd)
 int job_spawner_namespace(const struct job_spawner *spawner)
 {
     return spawner->job.mount_namespace;
+}
+
+void job_spawner_set_session(struct job_spawner *spawner, int fd, const struct session_limits *limits)
+{
+    spawner->job.session = fd;
+    spawner->job.session_limits = *limits;
+}
+
+void job_spawner_set_display(struct job_spawner *spawner, const struct job_display *display)
+{
+    spawner->job.display = *display;
+}
+
+const struct job_display *job_spawner_display(const struct job_spawner *spawner)
+{
+    return &spawner->job.display;
 }
 
 bool job_spawner_job_init(struct job_spawner *spawner, struct error *err)

@@ -20,6 +20,12 @@ const struct user *job_spawner_user(const struct job_spawner *spawner);
 void job_spawner_set_namespace(struct job_spawner *spawner, int fd);
 int job_spawner_namespace(const struct job_spawner *spawner);
 
+/* Takes over the socket of the job's PAM session, whose limits the user's programs then start from. */
+void job_spawner_set_session(struct job_spawner *spawner, int fd, const struct session_limits *limits);
+/* For the programs that start from now on. */
+void job_spawner_set_display(struct job_spawner *spawner, const struct job_display *display);
+const struct job_display *job_spawner_display(const struct job_spawner *spawner);
+
 /* These two call each plugin's function of that name. */
 bool job_spawner_job_init(struct job_spawner *spawner, struct error *err);
 bool job_spawner_job_exit(struct job_spawner *spawner);

@@ -9,6 +9,7 @@
 #include "daemon/supervisor/confine/confine.h"
 #include "daemon/supervisor/core/user.h"
 #include "lib/base/env.h"
+#include "lib/node/session.h"
 
 enum spawn_stage {
     /* As root. Nothing that the user has named may be opened here. A failure is the node's. */
@@ -63,6 +64,12 @@ struct container_use {
     int pmi_fd;         /* or -1 */
 };
 
+struct memory_use {
+    uint64_t step_mb; /* what its step asked for; 0 if it shares the job's */
+    const char *bind; /* a task's --mem-bind; or NULL */
+    uint32_t rank, local_rank;
+};
+
 struct child;
 
 /* False, with the error set, ends the child. */
@@ -86,6 +93,7 @@ struct job_process {
     const uint64_t *cpus;    /* of the node allocation's; NULL for all */
     const char *task_prolog; /* srun's own; or NULL */
     struct container_use container;
+    struct memory_use memory;
 
     /* The starter's own part. Any function may be NULL. */
     stage_function *stages[SPAWN_STAGES];
@@ -93,11 +101,20 @@ struct job_process {
     const void *context;
 };
 
+/* From --x11. Zeroed means none. */
+struct job_display {
+    uint32_t number;
+    char authority[PATH_MAX]; /* the file that has its cookie */
+};
+
 /* What the plugins know of the job. */
 struct spawn_job {
     const struct run *run;
     struct confine *confine;
     struct user user;
+    struct job_display display;
+    int session; /* the socket that keeps PAM's open; or -1 */
+    struct session_limits session_limits;
     int mount_namespace; /* or -1. Every child keeps it until it has joined it */
 };
 

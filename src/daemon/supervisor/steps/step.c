@@ -4,6 +4,7 @@
 #include <errno.h>
 #include <sys/wait.h>
 
+#include "daemon/supervisor/confine/cpu_clocks.h"
 #include "daemon/supervisor/procs/kill_timer.h"
 #include "daemon/supervisor/spawn/container_ends.h"
 #include "daemon/supervisor/steps/task.h"
@@ -190,6 +191,8 @@ static void start_tasks(struct step *step)
     step->timed_from_ms = clock_steady_ms();
     step_set_time_limit(step, step->record->time_limit_min);
 
+    cpu_clocks_begin(services->run, step->record->id, step->record->cpu_freq, step->binding.step_cpus,
+                     services->notice);
     gpu_claims_format_settings(services->notice, services->claims, step->record->id);
     streams_print(step->streams, 0, "%s", buf_text(services->notice));
     buf_done(services->notice);
@@ -231,7 +234,9 @@ static bool bind_and_confine(struct step *step, struct error *err)
         .step = step->record,
         .part = step->part,
     };
-    if (!binding_make(&step->binding, step->launch->cpu_bind, step->launch->gpu_bind, err))
+    /* Of two methods, the later one counts. */
+    const char *cpu_bind = arena_printf(&step->arena, "%s,%s", step->record->cpu_bind, step->launch->cpu_bind);
+    if (!binding_make(&step->binding, cpu_bind, step->launch->gpu_bind, err))
         return false;
     struct cgroup cgroup = {0};
     bool ok = confine_make_step(step->services->confine, step->record->id, step->part, step->binding.step_gpus,
@@ -592,6 +597,7 @@ static void begin_releasing(struct step *step)
     for (size_t i = 0; i < step->part->n_ranks; i++)
         streams_close_task(step->streams, i);
     stop_kill_timer(step);
+    cpu_clocks_end(step->services->run, step->record->id, step->record->cpu_freq);
     gpu_claims_end(step->services->claims, step->record->id);
 }
 

@@ -100,6 +100,8 @@ static bool set_variables(struct child *child, UNUSED struct error *err)
     for (size_t i = 0; i < task->step->n_job_variables; i++)
         env_put(&child->env, task->step->job_variables[i]);
     environment_of_task(&child->env, run->job, run->spec, &place);
+    if (*task->step->cpu_freq)
+        env_set_text(&child->env, "SLURM_CPU_FREQ_REQ", task->step->cpu_freq);
     for (size_t i = 0; i < task->launch->n_variables; i++)
         env_put(&child->env, task->launch->variables[i]);
     return true;
@@ -200,6 +202,10 @@ static pid_t spawn_task(const struct run *run, const struct task *task, const st
                       .open_gpus = task->binding->step_gpus,
                       .gpus = bound->gpus,
                       .pmi_fd = pmi_fd},
+        .memory = {.step_mb = task->binding->part->mem_mb,
+                   .bind = launch->mem_bind,
+                   .rank = rank_of(task),
+                   .local_rank = (uint32_t)task->index},
         .stages[STAGE_STREAMS] = open_files,
         .stages[STAGE_PLACE] = print_binding,
         .stages[STAGE_ENVIRONMENT] = set_variables,

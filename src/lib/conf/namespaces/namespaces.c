@@ -205,12 +205,9 @@ static void give_to_nodes(struct loader *loader, const struct origin *type, cons
     }
 }
 
-/* IgnoreKeys may have the key by either of its names. */
 static void report_unenforced(struct loader *loader, const struct origin *type, const char *cause)
 {
-    bool has_old_name = list_has_ignoring_case(loader->cluster->settings.ignored_keys, "JobContainerType");
-    problem_unenforced(loader->problems, type, has_old_name ? "JobContainerType" : "NamespaceType",
-                       arena_printf(loader->arena, "%s, so " SHARED_TMP, cause));
+    problem_unenforced(loader->problems, type, type->key, arena_printf(loader->arena, "%s, so " SHARED_TMP, cause));
 }
 
 void namespaces_read(struct loader *loader, struct line_reader *reader)
@@ -218,7 +215,12 @@ void namespaces_read(struct loader *loader, struct line_reader *reader)
     SCOPED(namespace_file, file);
     SCOPED(buf, text);
     const struct origin *type = loader_site_key(loader, "NamespaceType");
-    const char *plugin = text_base_name(loader->cluster->settings.launch.namespace_type);
+    if (!type)
+        type = loader_site_key(loader, "JobContainerType");
+    if (!type)
+        return;
+    loader->cluster->settings.launch.namespace_type = type->text;
+    const char *plugin = text_base_name(type->text);
     if (!*plugin || strcaseeq(plugin, "none"))
         return;
     bool is_yaml = strcaseeq(plugin, "linux");

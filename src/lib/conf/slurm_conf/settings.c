@@ -1,6 +1,7 @@
 #include "lib/conf/slurm_conf/settings.h"
 
 #include "lib/conf/slurm_conf/hooks.h"
+#include "lib/conf/slurm_conf/launching.h"
 #include "lib/conf/slurm_conf/network.h"
 #include "lib/conf/slurm_conf/policy.h"
 #include "lib/conf/slurm_conf/steps.h"
@@ -143,6 +144,7 @@ void settings_derive(struct loader *loader)
     read_parameters(settings);
     policy_settle(loader);
     hooks_settle(loader);
+    launching_settle(loader);
     network_settle(loader);
     steps_settle(loader);
     settings->backfill = strstr(settings->scheduler_type, "backfill");

@@ -10,6 +10,7 @@ static const struct key rows[] = {
     SET("Boards", KEY_NUMBER, boards, NULL),
     SET("CoresPerSocket", KEY_NUMBER, cores_per_socket, NULL),
     SET("CoreSpecCount", KEY_NUMBER, core_spec_count, NULL),
+    SET("CpuBind", KEY_ENUM, binding, "off", .words = &default_binding_words),
     SET("CPUs", KEY_NUMBER, cpus, NULL),
     SET("CpuSpecList", KEY_TEXT, cpu_spec_list, NULL),
     SET("Features", KEY_TEXT, features, NULL),
@@ -27,7 +28,7 @@ static const struct key rows[] = {
     SET("TmpDisk", KEY_MEGABYTES, tmp_mb, "0"),
     SET("Weight", KEY_NUMBER, weight, "1"),
     ALIAS("Feature", "Features"),
-    PLUMBING("BcastAddr"), PLUMBING("CpuBind"), PLUMBING("Parameters"),
+    PLUMBING("BcastAddr"), PLUMBING("Parameters"),
     READ_ELSEWHERE("Port", AS_IN_SLURM), NOT_DONE("Topology", NULL, "the topology's file says where each node is"),
 };
 

@@ -10,6 +10,7 @@ static const struct key rows[] = {
     SET("AllowGroups", KEY_TEXT, allow_groups, "ALL"),
     SET("AllowQos", KEY_TEXT, allow_qos, "ALL"),
     SET("Alternate", KEY_TEXT, alternate, NULL),
+    SET("CpuBind", KEY_ENUM, binding, "off", .words = &default_binding_words),
     SET("Default", KEY_YES_NO, is_default, "NO"),
     SET("DefaultTime", KEY_TIME, default_time_min, NULL),
     SET("DefCpuPerGPU", KEY_NUMBER_OR_AUTO, defaults.cpus_per_gpu, NULL),
@@ -52,7 +53,7 @@ static const struct key rows[] = {
     ALIAS("Shared", "OverSubscribe"),
 
     REFUSED("ExclusiveTopo", "NO,FALSE,0", "jobs share switches"),
-    PLUMBING("CpuBind"), NOT_DONE("Topology", NULL, "the default topology holds in every partition"),
+    NOT_DONE("Topology", NULL, "the default topology holds in every partition"),
 };
 // clang-format on
 

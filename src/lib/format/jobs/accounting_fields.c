@@ -4,6 +4,7 @@
 
 #include "lib/base/dates.h"
 #include "lib/base/files.h"
+#include "lib/format/jobs/cpu_freq_fields.h"
 #include "lib/format/jobs/job_resources.h"
 #include "lib/format/jobs/job_usage.h"
 #include "lib/format/jobs/job_values.h"
@@ -330,10 +331,10 @@ static const struct field rows[] = {
     FIELD("QOSRAW", 6, job_count, offsetof(Job, qos_id)),
     FIELD("QOSREQ", 10, OF_JOB(job_text, qos)),
     FIELD("Reason", 22, job_reason),
-    FIELD("ReqCPUFreq", 10, NOT_MEASURED),
-    FIELD("ReqCPUFreqGov", 13, NOT_MEASURED),
-    FIELD("ReqCPUFreqMax", 13, NOT_MEASURED),
-    FIELD("ReqCPUFreqMin", 13, NOT_MEASURED),
+    FIELD("ReqCPUFreq", 10, write_cpu_freq_most),
+    FIELD("ReqCPUFreqGov", 13, write_cpu_governor),
+    FIELD("ReqCPUFreqMax", 13, write_cpu_freq_most),
+    FIELD("ReqCPUFreqMin", 13, write_cpu_freq_least),
     FIELD("ReqCPUS", 8, write_asked_total, offsetof(struct totals, cpus)),
     FIELD("ReqMem", 10, job_asked_memory),
     FIELD("ReqNodes", 8, write_asked_total, offsetof(struct totals, nodes)),

@@ -5,6 +5,7 @@
 #include "lib/base/dates.h"
 #include "lib/base/hostlist.h"
 #include "lib/base/ranges.h"
+#include "lib/format/jobs/cpu_freq_fields.h"
 #include "lib/format/jobs/job_resources.h"
 #include "lib/format/jobs/job_values.h"
 #include "lib/model/node_counts.h"
@@ -199,6 +200,9 @@ enum { NEW_LINE = 1, DETAIL = 2, SHARES_FOLLOW = 4 };
     {                                                                                                                  \
         "", 0, name, __VA_ARGS__                                                                                       \
     }
+#define CPU_FREQ_LINE                                                                                                  \
+    LINE("CPU_min_freq", write_cpu_freq_line), LINE("CPU_max_freq", write_cpu_freq_line),                              \
+        LINE("Governor", write_cpu_freq_line)
 #define LINE(name, ...)                                                                                                \
     {                                                                                                                  \
         .flags = NEW_LINE, .names = "", 0, name, __VA_ARGS__                                                           \
@@ -250,6 +254,7 @@ static const struct field job_keys[] = {
     LINE("AdminComment", SPEC_TEXT(admin_comment)), LINE("SystemComment", write_failure),
     LINE("Comment", SPEC_TEXT(comment)), LINE("Extra", SPEC_TEXT(extra)),
     LINE("StdErr", write_stderr), LINE("StdIn", write_stdin), LINE("StdOut", write_stdout),
+    CPU_FREQ_LINE,
     LINE("Switches", write_switches), LINE("SegmentSize", SPEC_NUMBER(segment)),
     LINE("SpreadJob", write_spread),
     LINE("GresEnforceBind", write_enforce_binding), LINE("GpuLinks", SPEC_TEXT(gpu_links)),
@@ -267,6 +272,7 @@ static const struct field step_keys[] = {
     LINE("State", write_state), KEY("Partition", write_partition), KEY("NodeList", write_nodes),
     LINE("Nodes", TOTAL(nodes)), KEY("CPUs", TOTAL(cpus)), KEY("Tasks", TOTAL(tasks)), KEY("Name", write_name),
     KEY("Network", ALWAYS(NONE)), LINE("TRES", write_step_tres), LINE("ResvPorts", ALWAYS(NONE)),
+    CPU_FREQ_LINE,
 };
 // clang-format on
 

@@ -86,7 +86,8 @@ void format_node_record(struct buf *out, const ClusterInfo *cluster, size_t inde
     const NodeInfo *node = cluster->nodes[index];
     const char *next = one_line ? " " : "\n   ";
     const char *features = text_or(node->features, "(null)");
-    buf_printf(out, "NodeName=%s CoresPerSocket=%u", node->status->name, node->cores_per_socket);
+    buf_printf(out, "NodeName=%s%s%s CoresPerSocket=%u", node->status->name, *node->cpu_bind ? " CpuBind=" : "",
+               node->cpu_bind, node->cores_per_socket);
     buf_printf(out, "%sCPUAlloc=%u CPUEfctv=%u CPUTot=%u CPULoad=%.2f", next, node->alloc_cpus, node->usable_cpus,
                node->cpus, node->load_hundredths / 100.0);
     buf_printf(out, "%sAvailableFeatures=%s%sActiveFeatures=%s", next, text_or(node->available_features, features),

@@ -77,6 +77,14 @@ static bool is_work_dir(const char *path)
     return here.st_ino == there.st_ino && here.st_dev == there.st_dev;
 }
 
+void environment_of_display(struct env *env, const struct job_display *display)
+{
+    if (!display->number)
+        return;
+    env_set(env, "DISPLAY", "localhost:%u.0", display->number);
+    env_set_text(env, "XAUTHORITY", display->authority);
+}
+
 static bool set_environment(struct child *child, UNUSED struct error *err)
 {
     const struct run *run = child->job->run;
@@ -90,6 +98,7 @@ static bool set_environment(struct child *child, UNUSED struct error *err)
     het_variables_set(env, run->job, run->launch->allocation->components, run->launch->allocation->n_components);
     environment_of_switches(env, run->launch->topology_address, run->launch->topology_has_blocks,
                             run->node_alloc->node);
+    environment_of_display(env, &child->job->display);
     env_set_text(env, "BERTH_STATE", run->node->state_dir);
     env_set_count(env, "SLURM_TASK_PID", (uint64_t)getpid());
 

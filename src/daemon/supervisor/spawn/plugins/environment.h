@@ -5,3 +5,6 @@
 #include "daemon/supervisor/spawn/stages.h"
 
 extern const struct spawn_plugin environment_plugin;
+
+/* DISPLAY and XAUTHORITY, if the job has a display. */
+void environment_of_display(struct env *env, const struct job_display *display);
