@@ -207,6 +207,13 @@ static bool explain_node_counts(const struct demand *demand, const struct pool *
     return true;
 }
 
+static const char *name_task_ceiling(const struct request *request, const JobSpec *spec)
+{
+    if (!request->tasks_per_node)
+        return "";
+    return spec->ntasks_per_node ? ", with --ntasks-per-node" : ", with only as many tasks on each as its GPUs allow";
+}
+
 bool explain_infeasible(const struct demand *demand, const struct pool *whole, const JobSpec *spec, struct error *err)
 {
     const struct request *request = &demand->request;
@@ -244,6 +251,6 @@ bool explain_infeasible(const struct demand *demand, const struct pool *whole, c
                   "its tasks and nodes cannot be laid out on the %zu node(s) that it may use in partition %s, which "
                   "have at most %u CPUs each%s%s%s%s",
                   survey.nodes, survey.partition, survey.open_cpus, request->contiguous ? ", with --contiguous" : "",
-                  request->tasks_per_node ? ", with --ntasks-per-node" : "",
-                  request->tasks_per_socket ? ", with --ntasks-per-socket" : "", kept_note(&survey));
+                  name_task_ceiling(request, spec), request->tasks_per_socket ? ", with --ntasks-per-socket" : "",
+                  kept_note(&survey));
 }

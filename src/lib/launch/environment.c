@@ -57,6 +57,8 @@ static void set_identity(struct env *env, const Job *job, const JobSpec *spec, c
     env_set_text(env, "SLURM_JOB_DEPENDENCY", spec->dependency);
     env_set_text(env, "SLURM_JOB_LICENSES", spec->licenses);
     env_set_text(env, "SLURM_JOB_CONSTRAINTS", spec->constraint);
+    env_set_text(env, "SLURM_JOB_OVERSUBSCRIBE", job_oversubscribe_name(job, spec));
+    env_set_text(env, "SLURM_JOB_EXCLUSIVE", job_exclusive_name(job, spec));
     env_set_text(env, "SLURM_CLUSTER_NAME", cluster);
     env_set_text(env, "SLURM_SUBMIT_DIR", spec->submit_dir);
     env_set_text(env, "SLURM_SUBMIT_HOST", spec->submit_host);
@@ -320,8 +322,6 @@ void environment_of_hook(struct env *env, const Job *job, const JobSpec *spec, c
     env_set_text(env, "SLURM_JOB_COMMENT", spec->comment);
     env_set_text(env, "SLURM_JOB_EXTRA", spec->extra);
     env_set_text(env, "SLURM_WCKEY", spec->wckey);
-    env_set_text(env, "SLURM_JOB_OVERSUBSCRIBE", job_oversubscribe_name(job, spec));
-    env_set_text(env, "SLURM_JOB_EXCLUSIVE", job_exclusive_name(job, spec));
     env_set(env, "SLURM_JOB_RESTART_COUNT", "%u", job->attempt);
     env_set(env, "SLURM_UID", "%u", spec->uid);
     if (job->het_id) {

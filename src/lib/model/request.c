@@ -1,6 +1,7 @@
 #include "lib/model/request.h"
 
 #include "lib/model/gres.h"
+#include "lib/model/request_gpu_cpus.h"
 #include "lib/model/request_gres.h"
 #include "lib/model/tenancy.h"
 
@@ -115,7 +116,6 @@ static void copy_counts(const JobSpec *spec, struct request *request)
 {
     request->min_nodes = spec->min_nodes;
     request->max_nodes = spec->max_nodes;
-    node_counts_of(spec, &request->node_counts);
     request->tasks = spec->ntasks;
     request->tasks_per_node = spec->ntasks_per_node;
     request->tasks_per_socket = spec->ntasks_per_socket;
@@ -132,7 +132,9 @@ static void copy_counts(const JobSpec *spec, struct request *request)
     request->overcommit = spec->overcommit;
     request->contiguous = spec->contiguous;
     request->arbitrary = spec->distribution == DISTRIBUTION__ARBITRARY;
-    request->wants_many_nodes = spec->spread || (spec->max_nodes > spec->min_nodes && !spec->use_min_nodes);
+    bool lists_counts = node_counts_of(spec, &request->node_counts);
+    request->wants_many_nodes =
+        spec->spread || lists_counts || (spec->max_nodes > spec->min_nodes && !spec->use_min_nodes);
 }
 
 /* The commands check these too; this guards against any other caller. */
@@ -203,6 +205,8 @@ bool request_build(const struct cluster *cluster, const struct partition *partit
     request->time_limit_min = time_limit(spec, partition);
     request->least_minutes = spec->time_min_min;
     request_add_tenancy(partition, spec, request);
+    if (request->exclusive && request->tasks_per_node && request->max_nodes) /* it has the CPUs anyway, so -n wins */
+        request->tasks_per_node = (uint32_t)MAX(request->tasks_per_node, divide_up(request->tasks, request->max_nodes));
     request->pack = spec->pack || (site->pack_nodes && !spec->no_pack);
     request->take_turns = spec->socket_turns >= TURNS__CYCLIC_TURNS;
     request->least_loaded = site->least_loaded || partition->least_loaded;
@@ -212,11 +216,14 @@ bool request_build(const struct cluster *cluster, const struct partition *partit
     if (!spec->cpus_per_task && !spec->cpus_per_gpu)
         request->cpus_per_gpu =
             partition->defaults.cpus_per_gpu ? partition->defaults.cpus_per_gpu : site->defaults.cpus_per_gpu;
-    if (request->cpus_per_gpu == SHARE_OF_CORES)
+    bool shares_cores = request->cpus_per_gpu == SHARE_OF_CORES;
+    if (shares_cores)
         request->cpus_per_gpu = least_cpus_per_gpu(cluster, partition);
     if (!request_add_gres(cluster, partition, spec, request, err) ||
         !request_add_licenses(cluster, spec->licenses, request, err))
         return false;
+    if (!shares_cores)
+        request_keep_tasks_to_gpus(cluster, partition, request);
     add_memory(site, &partition->defaults, spec, request);
     if (!request->min_nodes)
         request->min_nodes = request->tasks ? 1 : MAX(1, partition->min_nodes);

@@ -4,6 +4,7 @@
 
 #include "lib/base/bits.h"
 #include "lib/model/gres.h"
+#include "lib/model/request_gpu_cpus.h"
 
 struct builder {
     struct arena arena;
@@ -224,11 +225,12 @@ static bool add_gpus(struct builder *builder)
 {
     const JobSpec *spec = builder->spec;
     struct request *request = builder->request;
+    uint32_t sockets = request_count_sockets(builder->cluster, builder->partition, spec);
     if (!add_per_node(builder, spec->gres, NULL, 1))
         return false;
     if (*spec->gpus_per_node || *spec->gpus_per_socket)
         memset(request->node_gpus, 0, sizeof(request->node_gpus));
-    if (!add_per_node(builder, spec->gpus_per_socket, "gpu", MAX(spec->sockets_per_node, 1)) ||
+    if (!add_per_node(builder, spec->gpus_per_socket, "gpu", sockets) ||
         !add_per_node(builder, spec->gpus_per_node, "gpu", 1))
         return false;
     if (!*spec->gpus_per_node)

@@ -148,7 +148,10 @@ void job_options_inherit(struct parser *parser)
     parse_u32(text_or(getenv("SLURM_JOB_NUM_NODES"), ""), &job_nodes);
     bool chooses_other_nodes = nodes ? spec->min_nodes != job_nodes : picks;
     bool fewer_nodes = job_nodes > 1 && chooses_other_nodes;
-    if (!nodes && (tasks || picks || given_now(parser, "gpus")))
+    /* Tasks that are counted by the job's nodes keep those nodes, even if the step has too few GPUs for each. */
+    bool is_tied_to_gpus = given_now(parser, "gpus-per-task") || given_now(parser, "ntasks-per-gpu");
+    bool gpus_pick_nodes = given_now(parser, "gpus") && (is_tied_to_gpus || (!spec->ntasks && !spec->ntasks_per_node));
+    if (!nodes && (tasks || picks || gpus_pick_nodes))
         spec->min_nodes = spec->max_nodes = 0;
     if (!tasks && (per_node || fewer_nodes || given_now(parser, "ntasks-per-gpu")))
         spec->ntasks = 0;
@@ -363,7 +366,7 @@ bool job_options_finish(struct parser *parser)
         options->whole = true;
     }
     uint64_t gpus = gres_count_gpus(spec->gpus, "gpu");
-    if (gpus && gpus < spec->min_nodes)
+    if (gpus && gpus < spec->min_nodes && !options->job_id)
         return parser_complain(parser, COMPLAINT_ERROR, 1, "Failed to validate job spec, --gpus < -N");
     if (spec->ntasks && spec->min_nodes > spec->ntasks) {
         options->warning = arena_printf(&parser->arena, "can't run %u processes on %u nodes, setting nnodes to %u",
@@ -372,8 +375,8 @@ bool job_options_finish(struct parser *parser)
     }
     if (!read_node_files(parser, options) || !read_host_file(parser, options))
         return false;
-    job_sizes_imply_tasks(parser, spec);
     apply_hint(parser, options);
+    job_sizes_imply_tasks(parser, spec);
     if (spec->distribution != DISTRIBUTION__ARBITRARY)
         count_listed_nodes(parser, spec);
     else if (!count_arbitrary_tasks(parser, spec))

@@ -6,8 +6,8 @@
 
 /* Whether an option says how many tasks there are: in all, or for each node or GPU. */
 bool job_sizes_count_tasks(const JobSpec *spec);
-/* For sbatch and salloc on a fixed count of nodes, each socket, core and thread that was asked for gets a task. Call
- * it before --hint is applied, which implies none. */
+/* For sbatch and salloc on a fixed count of nodes, each socket, core and thread that was asked for gets a task. A hint
+ * that leaves one thread to a core counts as --threads-per-core=1. */
 void job_sizes_imply_tasks(struct parser *parser, JobSpec *spec);
 /* Refuses --gpus-per-task where nothing says how many tasks there are. */
 bool job_sizes_check_gpus_per_task(struct parser *parser, const JobSpec *spec);

@@ -495,8 +495,7 @@ bool read_ignored_signals(struct parser *parser, const char *value)
         if (!parse_signal(*name, &number))
             return parser_reject(parser, *name, "some of INT, QUIT, TERM, HUP, USR1 and USR2");
         if (number >= 64 || !(allowed & BIT(number)))
-            return parser_complain(parser, COMPLAINT_ERROR, parser->syntax->usage_status, "Signal %s cannot be ignored",
-                                   *name);
+            return parser_complain(parser, COMPLAINT_ERROR, 1, "Signal %s cannot be ignored", *name);
         options_of(parser)->ignored_signals |= BIT(number);
     }
     return true;

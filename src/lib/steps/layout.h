@@ -34,9 +34,9 @@ struct step_layout {
     uint32_t fewest, most;     /* nodes */
     uint32_t cpus_per_task, threads_per_core, tasks, tasks_per_node;
     uint32_t node_gpus, step_gpus, task_gpus; /* for each node, in all, and for each task */
+    uint32_t job_gpus; /* the job's --gpus, if the step inherits it; it takes as many as its nodes have */
     uint32_t tasks_per_gpu, tasks_per_core;
     uint64_t node_mem_mb, cpu_mem_mb; /* for each node, and for each CPU */
     const char *gpu_type;
-    bool exact; /* it takes only the CPUs that its tasks need */
     bool no_gpus, inherits_gpus, overcommit;
 };

@@ -68,8 +68,8 @@ static void inherit_gpus(struct step_layout *layout, const JobSpec *job_spec)
     layout->inherits_gpus = true;
     for (size_t i = 0; i < layout->job->n_node_allocs; i++)
         layout->nodes[i].inherited_gpus = (uint32_t)MIN(per_node, count_usable_gpus(layout, i));
-    if (!per_node)
-        deal_job_gpus(layout, in_all);
+    layout->job_gpus = per_node ? 0 : (uint32_t)MIN(in_all, MAX_TASKS);
+    deal_job_gpus(layout, layout->job_gpus);
     VEC_EACH (gres, &asked)
         if (strcaseeq(gres->name, "gpu"))
             VEC_PUSH(&layout->wants.inherited, *gres);
@@ -142,7 +142,6 @@ static void read_cpu_options(struct step_layout *layout, const JobSpec *job_spec
     layout->threads_per_core =
         spec->threads_per_core || spec->multithread ? spec->threads_per_core : job_spec->threads_per_core;
     layout->tasks_per_core = spec->ntasks_per_core ? spec->ntasks_per_core : job_spec->ntasks_per_core;
-    layout->exact = request->exact;
 }
 
 /* Of a list of node counts, a step takes the greatest that its job has. */
@@ -218,8 +217,8 @@ static uint32_t job_cpus_per_gpu(const struct step_layout *layout, const JobSpec
     return usual == SHARE_OF_CORES ? 0 : usual;
 }
 
-/* With --cpus-per-task and no count of tasks, they fill the CPUs that the job asked for. Those that it was given only
- * to round up to a core, or to pay for --mem, start no more tasks. */
+/* With --cpus-per-task and no count of tasks, they fill the cores that the job asked for. Those that only pay for --mem
+ * start no more tasks, and a job of one CPU starts one. */
 static void count_default_tasks(struct step_layout *layout, const JobSpec *job_spec)
 {
     const JobSpec *spec = layout->spec;
@@ -236,8 +235,10 @@ static void count_default_tasks(struct step_layout *layout, const JobSpec *job_s
         struct layout_node *node = &layout->nodes[i];
         const NodeAlloc *node_alloc = node->source.node_alloc;
         uint64_t cpus = threads_usable(node->source.node, layout->threads_per_core, node_alloc->n_cpus);
+        uint64_t asked = MAX(per_node, per_gpu * node_alloc->n_gpus);
+        uint32_t per_core = threads_used_per_core(node->source.node, layout->threads_per_core);
         if (!whole_nodes)
-            cpus = MIN(cpus, MAX(per_node, per_gpu * node_alloc->n_gpus));
+            cpus = MIN(cpus, asked > 1 ? divide_up(asked, per_core) * per_core : asked);
         node->default_tasks = (uint32_t)MAX(cpus / layout->cpus_per_task, 1);
     }
 }

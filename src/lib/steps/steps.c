@@ -22,6 +22,8 @@ static uint64_t cpus_of_exact_step(const struct step_layout *layout, const struc
     const struct node *node = on->source.node;
     uint64_t for_gpus = threads_held(node, layout->threads_per_core, (uint64_t)on->gpus * layout->spec->cpus_per_gpu);
     uint64_t cpus = MAX(on->tasks * cpus_of_task(layout, node), for_gpus);
+    if (on->tasks == node->cpus / node->cpus_per_core) /* a task for each of the node's cores has that core */
+        cpus = MAX(cpus, node->cpus);
     if (layout->request->cluster->settings.cpu_unit == UNIT_THREAD)
         return cpus;
     return divide_up(cpus, node->cpus_per_core) * node->cpus_per_core;
@@ -71,9 +73,9 @@ static bool can_take_any(const struct step_layout *layout, const struct layout_n
     if (node->excluded || !node->free_cpus || node->free_mem_mb < layout->node_mem_mb)
         return false;
     /* Without --exact, a step takes all the CPUs that the job has on the node. */
-    if (!layout->exact && node->free_cpus < node->source.node_alloc->n_cpus)
+    if (!layout->request->exact && node->free_cpus < node->source.node_alloc->n_cpus)
         return false;
-    if (layout->step_gpus && !gpus)
+    if (layout->step_gpus >= MAX(layout->fewest, 1) && !gpus)
         return false;
     return gpus >= layout->node_gpus && gpus >= node->inherited_gpus;
 }
@@ -187,7 +189,7 @@ static void deal_tasks(struct step_layout *layout)
 
 static void deal_gpus(struct step_layout *layout)
 {
-    uint32_t left = layout->step_gpus;
+    uint32_t left = layout->step_gpus ? layout->step_gpus : layout->job_gpus;
     struct layout_node *end = layout->nodes + layout->job->n_node_allocs;
     for (struct layout_node *node = layout->nodes; node < end; node++) {
         if (!node->chosen || layout->no_gpus)
@@ -289,7 +291,7 @@ static StepAlloc *finish_step_alloc(const struct step_layout *layout, struct lay
     node_alloc->node_index = node->index;
     node_alloc->mem_mb = layout->node_mem_mb + layout->cpu_mem_mb * node->tasks * layout->cpus_per_task;
     node_alloc->cpus =
-        layout->exact ? (uint32_t)MIN(cpus_of_exact_step(layout, node), node->free_cpus) : node->free_cpus;
+        layout->request->exact ? (uint32_t)MIN(cpus_of_exact_step(layout, node), node->free_cpus) : node->free_cpus;
     node_alloc->ranks = xcalloc(node->tasks, sizeof(uint32_t));
     record_set_text(&node_alloc->node, node->source.node_alloc->node);
     if (node_alloc->cpus < node->source.node_alloc->n_cpus)
@@ -337,6 +339,19 @@ static void note_task_options(const struct step_layout *layout, const JobSpec *j
             step->slices_per_task = (uint32_t)MIN(gres->count, UINT32_MAX);
 }
 
+/* A step that only counts its GPUs ties them to its tasks as its job did, if the counts agree on each node. */
+static void tie_gpus_as_job_did(const struct step_layout *layout, const JobSpec *job_spec, Step *step)
+{
+    uint64_t per_task = gres_count_gpus(job_spec->gpus_per_task, "gpu"), per_gpu = job_spec->ntasks_per_gpu;
+    if (step->gpus_per_task || step->tasks_per_gpu || !picks_gpus(layout) || (!per_task && !per_gpu))
+        return;
+    for (const struct layout_node *node = layout->nodes; node < layout->nodes + layout->job->n_node_allocs; node++)
+        if (node->chosen && node->tasks * MAX(per_task, 1) != node->gpus * MAX(per_gpu, 1))
+            return;
+    step->gpus_per_task = (uint32_t)per_task;
+    step->tasks_per_gpu = (uint32_t)per_gpu;
+}
+
 static void fill_step(struct step_layout *layout, const JobSpec *job_spec, Step *step)
 {
     note_task_options(layout, job_spec, step);
@@ -344,6 +359,7 @@ static void fill_step(struct step_layout *layout, const JobSpec *job_spec, Step 
     step->holds_gpus = !layout->request->overlap && picks_gpus(layout);
     step->gpus_per_task = layout->task_gpus;
     step->tasks_per_gpu = layout->tasks_per_gpu;
+    tie_gpus_as_job_did(layout, job_spec, step);
     for (size_t i = 0; i < layout->job->n_node_allocs; i++) {
         if (layout->nodes[i].chosen) {
             RECORD_APPEND(step, node_allocs, finish_step_alloc(layout, &layout->nodes[i], step));

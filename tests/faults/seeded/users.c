@@ -104,6 +104,11 @@ static void submit_any(void)
     struct order *order = order_new();
     JobSpec *spec = &order->spec;
     spec->min_nodes = spec->max_nodes = roll(4) ? 1 : 1 + roll(NODES);
+    if (spec->min_nodes == 2 && !roll(3)) {
+        spec->node_counts = "1,3";
+        spec->min_nodes = 1;
+        spec->max_nodes = 3;
+    }
     spec->gres = ANY_OF("", "gpu:1", "gpu:1", "gpu:2", "gpu:3", "gpu:4");
     spec->gpu_freq = *spec->gres ? ANY_OF("", "", "705", "1410") : "";
     spec->gpu_power_w = *spec->gres && !roll(4) ? 250 : 0;

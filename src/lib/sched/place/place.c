@@ -130,7 +130,7 @@ static bool try_choice(struct node_search *search, const struct node_choice *cho
     return try_sparing_gpus(search, choice, placement) || choose_and_share(search, choice, placement);
 }
 
-/* Tries each count of nodes that the job allows, in the order in which it prefers them. */
+/* Tries each count of nodes that the job allows, from the greatest down. */
 static bool try_each_count(struct node_search *search, const struct node_choice *choice, struct candidates candidates,
                            struct placement *placement)
 {
@@ -138,12 +138,10 @@ static bool try_each_count(struct node_search *search, const struct node_choice 
     size_t fewest = search->fewest, most = search->most;
     if (gather_offers(search, choice, candidates, false) != GATHERED || !offers_choose(search, choice))
         return false;
-    size_t greatest = MIN(most, search->offers.count);
     bool placed = false;
-    for (size_t i = 0; !placed && fewest + i <= greatest; i++) {
-        search->fewest = search->most = request->wants_many_nodes ? greatest - i : fewest + i;
-        placed =
-            node_counts_allow(&request->node_counts, search->most) && try_choice(search, choice, candidates, placement);
+    for (size_t count = MIN(most, search->offers.count); !placed && count && count >= fewest; count--) {
+        search->fewest = search->most = count;
+        placed = node_counts_allow(&request->node_counts, count) && try_choice(search, choice, candidates, placement);
     }
     search->fewest = fewest;
     search->most = most;

@@ -173,6 +173,10 @@ static void vary(JobSpec *spec, uint64_t *dice)
         spec->gpus = ONE_OF(dice, "2", "3", "6");
         spec->max_nodes = 0;
     }
+    if (spec->min_nodes == 1 && spec->max_nodes == 1 && !pick(dice, 12)) {
+        spec->node_counts = "1,2,5";
+        spec->max_nodes = 5;
+    }
 }
 
 /* Returns the index of the job's first partition. */

@@ -35,6 +35,10 @@ static JobSpec random_spec(uint64_t *seed)
     JobSpec spec = JOB_SPEC__INIT;
     spec.min_nodes = spec.max_nodes = pick(seed, 4);
     spec.ntasks = pick(seed, 2) ? spec.min_nodes + pick(seed, 8) : 0;
+    if (spec.min_nodes == 1 && !pick(seed, 3)) {
+        spec.node_counts = "1,3";
+        spec.max_nodes = 3;
+    }
     spec.cpus_per_task = pick(seed, 4);
     spec.gres = gres[pick(seed, COUNT(gres))];
     spec.gpus = !*spec.gres && pick(seed, 2) ? gpus[pick(seed, COUNT(gpus))] : "";
@@ -62,7 +66,7 @@ static void assert_as_asked(const struct cluster *cluster, const struct trial_jo
         assert_true(spec->mem_basis != MEMORY_BASIS__PER_NODE || part->mem_mb >= spec->mem_mb);
         assert_true(!spec->exclusive || part->pool.cpu_count == node->cpus);
     }
-    assert_true(!spec->min_nodes || placement->count == spec->min_nodes);
+    assert_true(!spec->min_nodes || placement->count == spec->min_nodes || placement->count == spec->max_nodes);
     assert_true(!spec->ntasks || tasks == spec->ntasks);
     assert_true(!*spec->gpus || gpus == gres_count_gpus(spec->gpus, "gpu") ||
                 (spec->exclusive && gpus > gres_count_gpus(spec->gpus, "gpu")));
