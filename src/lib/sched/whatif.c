@@ -16,7 +16,7 @@ struct whatif {
     uint64_t max_effort;
     uint64_t judged_turn;
     const struct shape *judged;
-    size_t bookings_left_out; /* that had a placement; the next run counts them as an opening */
+    size_t bookings_left_out; /* that had a placement; the next run counts them as an upheaval */
     bool has_settled;         /* for whatif_would_start() */
 };
 
@@ -159,7 +159,7 @@ static void run_once(struct whatif *whatif, int64_t now)
 bool whatif_run(struct whatif *whatif, int64_t now)
 {
     if (whatif->bookings_left_out)
-        change_log_note_unplaced_opening(books_changes(whatif->parts->books));
+        change_log_note_upheaval(books_changes(whatif->parts->books));
     whatif->bookings_left_out = 0;
     do
         run_once(whatif, now);

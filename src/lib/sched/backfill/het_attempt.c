@@ -29,6 +29,7 @@ static void enter_tried(struct trial *trial, const struct alloc *alloc)
             part->pool = books_view(trial->books)->whole[part->node];
     }
     books_add_booking(trial->books, tried);
+    *books_view(trial->books)->effort += EFFORT_OF_A_TURN + tried->placement.count * EFFORT_OF_A_NODE;
 }
 
 static void clear_tried(void *context)
@@ -50,7 +51,7 @@ static bool try_under(struct trial *trial, size_t index, struct shape *member)
     alloc_move(&part.alloc, whole->alloc.start);
     part.window.is_at_once = whole->window.is_at_once;
     part.strictness = het_member_strictness(member, trial->strictness);
-    *whole->window.books->effort += EFFORT_OF_A_BRANCH;
+    *whole->window.books->effort += EFFORT_OF_A_TURN;
     bool is_placed = trial->placer(trial->context, &part, index);
     whole->met_limit |= part.met_limit;
     if (!is_placed && !whole->breach.found)
@@ -97,9 +98,19 @@ static bool keep_limits(UNUSED void *context, struct start_attempt *part, UNUSED
     return start_attempt_is_within_limits(part);
 }
 
+static bool is_counted(const struct shape *shape)
+{
+    EACH_MEMBER (member, shape) {
+        const struct assoc_policy *rules = shape_assoc_policy(member);
+        if ((rules && rules->limits.count) || shape_request(member)->licenses[0].count)
+            return true;
+    }
+    return shape_demand(shape)->cluster->settings.imex;
+}
+
 bool het_attempt_is_within_limits(struct books *books, struct start_attempt *whole)
 {
-    return het_attempt_each(books, whole, AS_ASKED, keep_limits, NULL);
+    return !is_counted(whole->shape) || het_attempt_each(books, whole, AS_ASKED, keep_limits, NULL);
 }
 
 bool het_attempt_place_least(struct start_attempt *part)

@@ -38,11 +38,6 @@ void change_log_note_opening(struct change_log *log, const struct alloc *alloc)
     keep_nodes_of(log, alloc);
 }
 
-void change_log_note_unplaced_opening(struct change_log *log)
-{
-    log->openings++;
-}
-
 void change_log_note_closing(struct change_log *log, const struct alloc *alloc)
 {
     log->closings++;

@@ -31,8 +31,6 @@ struct change_log *change_log_new(size_t node_count);
 void change_log_free(struct change_log *log);
 
 void change_log_note_opening(struct change_log *log, const struct alloc *alloc);
-/* An opening whose nodes are not known. */
-void change_log_note_unplaced_opening(struct change_log *log);
 void change_log_note_closing(struct change_log *log, const struct alloc *alloc);
 void change_log_note_upheaval(struct change_log *log);
 /* A job has ended. The plan expected that, unless the next pass comes before the job's time would have run out. */

@@ -91,6 +91,29 @@ static bool fits(const struct reach_cache *cache, const struct shape *shape, enu
     return mem_mb < known->fits_below;
 }
 
+static enum shape_reach reach_of_plain(struct reach_cache *cache, const struct shape *shape, enum strictness strictness)
+{
+    struct demand_reach *answers = answers_for(cache, shape, strictness);
+    if (fits(cache, shape, strictness, cache->books->serving, &answers->serving))
+        return REACHABLE;
+    return fits(cache, shape, strictness, cache->books->whole, &answers->whole) ? LACKS_GPUS : LACKS_NODES;
+}
+
+/* That of the component that is worst off by itself. */
+static enum shape_reach reach_of_each(struct reach_cache *cache, const struct het *het, enum strictness strictness)
+{
+    enum shape_reach worst = REACHABLE;
+    VEC_EACH (component, &het->components) {
+        enum shape_reach best = LACKS_NODES;
+        for (struct shape *const *shape = component->shapes; shape < component->shapes + component->count; shape++) {
+            enum shape_reach reach = reach_of_plain(cache, *shape, het_member_strictness(*shape, strictness));
+            best = MIN(best, reach);
+        }
+        worst = MAX(worst, best);
+    }
+    return worst;
+}
+
 static enum shape_reach reach_of_het(struct reach_cache *cache, const struct shape *shape, enum strictness strictness)
 {
     const struct books_view *books = cache->books;
@@ -111,12 +134,12 @@ static enum shape_reach reach_of_het(struct reach_cache *cache, const struct sha
 
 enum shape_reach reach_cache_reach(struct reach_cache *cache, const struct shape *shape, enum strictness strictness)
 {
-    if (shape_het(shape))
-        return reach_of_het(cache, shape, strictness);
-    struct demand_reach *answers = answers_for(cache, shape, strictness);
-    if (fits(cache, shape, strictness, cache->books->serving, &answers->serving))
-        return REACHABLE;
-    return fits(cache, shape, strictness, cache->books->whole, &answers->whole) ? LACKS_GPUS : LACKS_NODES;
+    const struct het *het = shape_het(shape);
+    if (!het)
+        return reach_of_plain(cache, shape, strictness);
+    if (het->is_disjoint && !cache->books->is_naive)
+        return reach_of_each(cache, het, strictness);
+    return reach_of_het(cache, shape, strictness);
 }
 
 /* 0 if the job would meet none. */

@@ -21,6 +21,7 @@ struct het {
     struct numbers order;                 /* of the components, from the one that has fewest nodes to choose from */
     /* Each component has nodes to itself among them, as in Slurm, unless the job could then never run. */
     bool shares_nodes;
+    bool is_disjoint; /* no node could serve two components, so they fit together wherever each fits */
 };
 
 /* Where a job is to fit. Bookings, reservations and limits are left out of account. */

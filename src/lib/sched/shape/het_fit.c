@@ -1,6 +1,14 @@
 #include "lib/sched/shape/het_fit.h"
 
-enum { MAX_ORDERS = 8 };
+/* A job of many components is tried in fewer orders, but in two at least. */
+enum { MAX_ORDERS = 8, MAX_PLACINGS = 128 };
+
+static size_t count_orders(size_t components)
+{
+    if (components == 2)
+        return 2;
+    return MAX(2, MIN(MAX_PLACINGS / components, MAX_ORDERS));
+}
 
 /* Returns how many it has placed. */
 static size_t place_in_order(const struct numbers *order, const struct het_placer *placer)
@@ -15,10 +23,9 @@ static size_t place_in_order(const struct numbers *order, const struct het_place
 bool het_try_orders(const struct het *het, const struct het_placer *placer)
 {
     SCOPED(numbers, order);
-    size_t count = het->order.count;
     VEC_EACH (component, &het->order)
         VEC_PUSH(&order, *component);
-    for (size_t tries = MIN(count * (count - 1), MAX_ORDERS); tries; tries--) {
+    for (size_t tries = count_orders(order.count); tries; tries--) {
         size_t placed = place_in_order(&order, placer);
         if (placed == order.count)
             return true;
@@ -49,6 +56,7 @@ struct packing {
     const struct books_view *books;
     struct het_ground ground;
     VEC(struct packed_part) packed;
+    size_t packed_components;
     /* For each node. */
     size_t *latest; /* the number of its last packed part; or 0 */
     bool *usable;
@@ -76,12 +84,17 @@ static bool pack_under(struct packing *packing, const struct shape *member)
     struct tenant tenant = shape_tenant(member);
     struct demand least = *shape_demand_at(member, het_member_strictness(member, packing->strictness));
     least.request.wants_many_nodes = false;
-    *packing->books->effort += shape_partition(member)->node_count * EFFORT_OF_AN_END;
+    /* Choosing is far dearer than telling whether there is a choice. */
+    bool must_choose = !packing->het->is_disjoint && packing->packed_components + 1 < packing->het->components.count;
+    *packing->books->effort +=
+        shape_partition(member)->node_count * (must_choose ? EFFORT_OF_A_TURN : EFFORT_OF_AN_END);
     for (uint32_t node = 0; packing->left && node < least.cluster->nodes.count; node++)
-        if (bits_has(least.members, node))
+        if (bits_has(least.members, node) && (packing->ground.without || packing->latest[node]))
             find_left(packing, &tenant, node);
-    if (!place(&least, packing->left ? packing->left : packing->ground.pools, packing->usable, &placement))
+    if (!place(&least, packing->left ? packing->left : packing->ground.pools, packing->usable,
+               must_choose ? &placement : NULL))
         return false;
+    packing->packed_components++;
     VEC_EACH (part, &placement) {
         VEC_PUSH(&packing->packed,
                  (struct packed_part){.member = member, .part = *part, .previous = packing->latest[part->node]});
@@ -107,8 +120,11 @@ static void unpack(void *context)
     VEC_EACH (packed, &packing->packed) {
         packing->usable[packed->part.node] = true;
         packing->latest[packed->part.node] = 0;
+        if (packing->left)
+            packing->left[packed->part.node] = packing->ground.pools[packed->part.node];
     }
     VEC_FREE(&packing->packed);
+    packing->packed_components = 0;
 }
 
 bool het_fits(const struct het *het, enum strictness strictness, const struct books_view *books,
@@ -121,7 +137,7 @@ bool het_fits(const struct het *het, enum strictness strictness, const struct bo
     for (size_t node = 0; node < count; node++)
         packing.usable[node] = !ground.usable || ground.usable[node];
     if (het->shares_nodes || ground.without)
-        packing.left = xcalloc(count, sizeof(struct pool));
+        packing.left = memcpy(xrealloc(NULL, count * sizeof(struct pool)), ground.pools, count * sizeof(struct pool));
     bool fits = het_try_orders(het, &(struct het_placer){.place = pack, .clear = unpack, .context = &packing});
     free(packing.latest);
     free(packing.usable);

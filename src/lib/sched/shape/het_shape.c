@@ -51,10 +51,27 @@ static void order_components(struct het *het)
     }
 }
 
-/* Sets het->shares_nodes. */
+static bool are_disjoint(const struct het *het, size_t node_count)
+{
+    for (size_t word = 0; word < divide_up(node_count, 64); word++) {
+        uint64_t earlier = 0;
+        VEC_EACH (component, &het->components) {
+            uint64_t own = 0;
+            for (size_t i = 0; i < component->count; i++)
+                own |= shape_demand(component->shapes[i])->members[word];
+            if (own & earlier)
+                return false;
+            earlier |= own;
+        }
+    }
+    return true;
+}
+
+/* Sets het->is_disjoint and het->shares_nodes. */
 static bool fits_cluster(struct het *het, const struct books_view *books, struct error *err)
 {
-    if (het_fits(het, RELAXED, books, (struct het_ground){.pools = books->whole}))
+    het->is_disjoint = are_disjoint(het, books->cluster->nodes.count);
+    if (het->is_disjoint || het_fits(het, RELAXED, books, (struct het_ground){.pools = books->whole}))
         return true;
     het->shares_nodes = true;
     if (het_fits(het, RELAXED, books, (struct het_ground){.pools = books->whole}))
