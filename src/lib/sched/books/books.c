@@ -470,6 +470,20 @@ bool books_fit_free_for(const struct books_view *books, const struct demand *dem
     return fit_free(books, demand, uid, ALL_TENANCY_RULES);
 }
 
+void books_list_users_with_room(const struct books_view *books, const struct demand *demand, struct numbers *uids)
+{
+    struct demand smallest = *demand;
+    smallest.request.mem_basis = MEMORY_BASIS__UNSET;
+    const struct numbers *nodes = free_index_list_free(books->free_index, &smallest);
+    *books->effort += nodes->count * EFFORT_OF_AN_END;
+
+    /* A node that has jobs of two users is open to all, or to none. */
+    VEC_EACH (node, nodes)
+        if (books->held.nodes[*node].count)
+            VEC_PUSH(uids, books->held.nodes[*node].items->alloc->tenant.uid);
+    numbers_sort_unique(uids);
+}
+
 bool books_place_on_whole(const struct books_view *books, const struct demand *demand, struct placement *placement)
 {
     struct candidates candidates = {.pools = books->whole, .among = free_index_list_whole(books->free_index, demand)};

@@ -110,6 +110,11 @@ void books_take_held(const struct books_view *books, const struct tenant *tenant
  * no node is closed to, and for that very user. */
 bool books_fit_free(const struct books_view *books, const struct demand *demand);
 bool books_fit_free_for(const struct books_view *books, const struct demand *demand, uint32_t uid);
+/* A user who has no job. */
+#define NO_SUCH_USER UINT32_MAX
+/* Lists, ascending, the users for whom the demand could fit what is free where it does not for NO_SUCH_USER, whatever
+ * its memory. */
+void books_list_users_with_room(const struct books_view *books, const struct demand *demand, struct numbers *uids);
 /* Places the demand as if the cluster were empty and every node usable. */
 bool books_place_on_whole(const struct books_view *books, const struct demand *demand, struct placement *placement);
 

@@ -8,6 +8,7 @@ struct class_failures {
     struct size_bounds sizes;      /* that have no room */
     struct size_bounds victimless; /* that have no victims either */
     size_t holding_out, hets;
+    bool has_skipped_users;
 };
 
 struct lane_failures {
@@ -64,6 +65,7 @@ static struct class_failures *failures_of(struct failure_cache *cache, const str
         failures->sizes.count = 0;
         failures->victimless.count = 0;
         failures->holding_out = 0;
+        failures->has_skipped_users = false;
         failures->hets = 0;
     }
     return failures;
@@ -141,6 +143,12 @@ static bool does_not_fit(void *context, struct start_attempt *sample)
     if (question->scope == IN_CLASS)
         return !fit_cache_class_fits(question->cache->of.fits, sample->shape, loosest);
     return !fit_cache_fits(question->cache->of.fits, sample->shape, loosest);
+}
+
+static bool does_not_fit_newcomer(UNUSED void *context, struct start_attempt *sample)
+{
+    const struct demand *loosest = shape_demand_at(sample->shape, shape_loosest_strictness(sample->shape));
+    return !books_fit_free_for(sample->window.books, loosest, NO_SUCH_USER);
 }
 
 /* Whether another user's job might have the room that this one lacks. */
@@ -270,13 +278,32 @@ static bool awaits_rival(const struct question *question)
            backfill_next_rank(backfill) && !backfill_is_crowded(backfill);
 }
 
+/* The class fits what is free, but only on nodes that are closed to this job's user. They are closed to every other
+ * user who has no job on them, and a start in this pass opens none. */
+static void skip_those_shut_out(struct question *question)
+{
+    SCOPED(numbers, spared);
+    const struct shape *shape = question->attempt->shape;
+    struct class_failures *failures = failures_of(question->cache, shape);
+    struct shape_size size;
+    if (failures->has_skipped_users || !find_threshold(question, does_not_fit_newcomer, &size))
+        return;
+
+    failures->has_skipped_users = true;
+    const struct demand *loosest = shape_demand_at(shape, shape_loosest_strictness(shape));
+    books_list_users_with_room(question->attempt->window.books, loosest, &spared);
+    walk_skip_other_users(question->cache->of.walk, shape, size, &spared);
+}
+
 static void skip_those_without_room(struct question *question)
 {
     const struct failure_sources *of = &question->cache->of;
     const struct shape *shape = question->attempt->shape;
     if (!question->has_victims && !fit_cache_fits(of->fits, shape, shape_loosest_strictness(shape))) {
-        if (fit_cache_class_fits(of->fits, shape, shape_loosest_strictness(shape)))
+        if (fit_cache_class_fits(of->fits, shape, shape_loosest_strictness(shape))) {
+            skip_those_shut_out(question);
             question->scope = IN_LANE;
+        }
         /* Being shorter would not help. */
         walk_skip_larger(of->walk, shape, question->scope, (struct shape_size){.mem_mb = shape_size(shape).mem_mb});
         skip_others_if(question, does_not_fit);

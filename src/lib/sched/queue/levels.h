@@ -25,6 +25,7 @@ struct lane_queue {
     struct tree_offsets offsets;
     size_t shape_count;
     struct side_slot slot, class_slot;
+    uint32_t uid;
 
     const struct assoc_policy *owner; /* NULL if its jobs come with a priority */
     double owner_points;              /* when the queue was last ordered */

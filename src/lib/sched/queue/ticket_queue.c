@@ -60,6 +60,7 @@ static struct lane_queue *get_lane(struct ticket_queue *queue, const struct shap
     if (lane->shape_count)
         return lane;
     *lane = (struct lane_queue){.slot = shape_slot_of_lane(shape), .class_slot = shape_slot_of_class(shape)};
+    lane->uid = shape_tenant(shape).uid;
     lane->class_queue = side_table_at(&queue->classes, lane->class_slot);
     lane->class_queue->partition = shape_partition(shape);
     heap_put(&queue->waiting_classes, &lane->class_queue->in_queue, 0);

@@ -9,6 +9,9 @@ struct skipped {
     uint64_t walk;
     uint64_t last_turn; /* at which any of it was */
     struct size_bounds sizes;
+    /* Of a class: what is ruled out for all users but some. */
+    struct size_bounds sizes_unless_spared;
+    struct numbers spared;
 };
 
 enum branch_kind { GATE, ONE_PARKED_LANE, LANES, SHAPES, ONE_SHAPE, REACHED_SHAPE };
@@ -34,7 +37,10 @@ struct walk {
 
 static void skipped_done(void *record)
 {
-    VEC_FREE(&((struct skipped *)record)->sizes);
+    struct skipped *skipped = record;
+    VEC_FREE(&skipped->sizes);
+    VEC_FREE(&skipped->sizes_unless_spared);
+    numbers_done(&skipped->spared);
 }
 
 struct walk *walk_new(struct ticket_queue *queue, const struct books_view *books)
@@ -121,14 +127,23 @@ static bool rules_out(const struct skipped *skipped, struct shape_size size)
     return skipped && size_bounds_rule_out(&skipped->sizes, size);
 }
 
+static bool rules_out_user(const struct skipped *of_class, struct shape_size size, uint32_t uid)
+{
+    return of_class && size_bounds_rule_out(&of_class->sizes_unless_spared, size) &&
+           !numbers_has(&of_class->spared, uid);
+}
+
 static bool is_ruled_out(const struct walk *walk, const struct branch *branch)
 {
     const struct turn_tree_item *item = branch->item;
     const struct lane_queue *lane = branch->lane;
     struct shape_size size = branch->kind == ONE_SHAPE ? item->standing.size : item->branch.least;
-    if (rules_out(find_skipped(walk, &walk->classes, lane->class_slot), size))
+    const struct skipped *of_class = find_skipped(walk, &walk->classes, lane->class_slot);
+    if (rules_out(of_class, size))
         return true;
-    return branch->kind != LANES && rules_out(find_skipped(walk, &walk->lanes, lane->slot), size);
+    if (branch->kind == LANES)
+        return false;
+    return rules_out_user(of_class, size, lane->uid) || rules_out(find_skipped(walk, &walk->lanes, lane->slot), size);
 }
 
 static bool is_shut(const struct walk *walk, const struct gate *gate, struct shape_size size)
@@ -329,15 +344,33 @@ void walk_end(struct walk *walk)
 
 /* ---- Skipping ---- */
 
-void walk_skip_larger(struct walk *walk, const struct shape *shape, enum walk_scope scope, struct shape_size size)
+static struct skipped *add_to_skipped(struct walk *walk, const struct shape *shape, enum walk_scope scope)
 {
     struct skipped *skipped = scope == IN_LANE ? side_table_at(&walk->lanes, shape_slot_of_lane(shape))
                                                : side_table_at(&walk->classes, shape_slot_of_class(shape));
-    if (skipped->walk != walk->number)
+    if (skipped->walk != walk->number) {
         skipped->sizes.count = 0;
+        skipped->sizes_unless_spared.count = 0;
+        skipped->spared.count = 0;
+    }
     skipped->walk = walk->number;
     skipped->last_turn = walk->at.turn;
-    size_bounds_add(&skipped->sizes, size);
+    return skipped;
+}
+
+void walk_skip_larger(struct walk *walk, const struct shape *shape, enum walk_scope scope, struct shape_size size)
+{
+    size_bounds_add(&add_to_skipped(walk, shape, scope)->sizes, size);
+}
+
+void walk_skip_other_users(struct walk *walk, const struct shape *shape, struct shape_size size,
+                           const struct numbers *spared)
+{
+    struct skipped *skipped = add_to_skipped(walk, shape, IN_CLASS);
+    assert(!skipped->sizes_unless_spared.count);
+    size_bounds_add(&skipped->sizes_unless_spared, size);
+    VEC_EACH (uid, spared)
+        VEC_PUSH(&skipped->spared, *uid);
 }
 
 struct shape_size walk_least_size(const struct walk *walk, const struct shape *shape, enum walk_scope scope)
@@ -361,5 +394,6 @@ bool walk_would_have_skipped(const struct walk *walk, const struct shape *shape)
     if (lane->parked_at)
         return is_shut(walk, lane->parked_at, gate_size(lane->parked_above));
     const struct skipped *skipped = find_skipped(walk, &walk->classes, shape_slot_of_class(shape));
-    return rules_out(skipped, shape_size(shape)) && ticket_queue_turn_of_shape(walk->queue, shape) > skipped->last_turn;
+    bool is_covered = rules_out(skipped, shape_size(shape)) || rules_out_user(skipped, shape_size(shape), lane->uid);
+    return is_covered && ticket_queue_turn_of_shape(walk->queue, shape) > skipped->last_turn;
 }

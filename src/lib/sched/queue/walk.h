@@ -32,10 +32,14 @@ void walk_forget_job(struct walk *walk, const struct sched_job *job);
 
 enum walk_scope { IN_LANE, IN_CLASS };
 
-/* These three are about the lane or the class of the ticket that walk_next() gave. */
+/* These four are about the lane or the class of the ticket that walk_next() gave. */
 
 /* Steps over every shape there that is at least so large, unless the walk has come to it already. */
 void walk_skip_larger(struct walk *walk, const struct shape *shape, enum walk_scope scope, struct shape_size size);
+/* The same for the class, apart from the lanes of the users in `spared`, whose ids ascend. That costs a little time for
+ * each lane. Call it once at most for a class in a walk. */
+void walk_skip_other_users(struct walk *walk, const struct shape *shape, struct shape_size size,
+                           const struct numbers *spared);
 /* The least time and the least memory that any job there asks for. Parked lanes do not count for their class. */
 struct shape_size walk_least_size(const struct walk *walk, const struct shape *shape, enum walk_scope scope);
 /* Whether there is any shape there but this. */

@@ -107,6 +107,7 @@ static JobSpec next_spec(struct world *world)
     const struct hardship *hardship = world->hardship;
     JobSpec spec = JOB_SPEC__INIT;
     spec.user = ONE_OF(&world->dice, "ann", "bob", "cat");
+    spec.uid = (uint32_t)spec.user[0];
     spec.qos = "work";
     spec.gres = hardship->gres ? hardship->gres : "gpu:3";
     spec.licenses = hardship->licenses ? hardship->licenses : "";
@@ -169,6 +170,9 @@ TEST(an_event_takes_no_more_work_with_ten_times_the_queue)
         {"licences", .licenses = "tool:1"},
         {"too few victims", .conf = "PreemptType=preempt/qos\nPreemptMode=CANCEL\n", .limits = ":Preempt='low'"},
         {"no victims", .conf = "PreemptType=preempt/partition_prio\nPreemptMode=CANCEL\n"},
+        {"nodes that are kept for users", .conf = "PartitionName=DEFAULT Exclusive=USER\n", .gres = "gpu:1"},
+        {"shared CPUs under a cap", .conf = "PartitionName=DEFAULT OverSubscribe=FORCE:2 MaxCPUsPerNode=1\n",
+         .gres = "gpu:1"},
         {"maintenance", .has_maintenance = true},
         {"nodes that are down", .lacks_nodes = true},
         {"holding out", .gres = "gpu:2", .links = "prefer:60", .has_broken_pairs = true},
