@@ -222,6 +222,18 @@ static void load_open_outages(struct loader *loader)
     }
 }
 
+/* The column `array_id` also joins the components of a heterogeneous job. Any whole record says which it is. */
+static uint32_t find_het_size(struct query *query, struct db *db, uint32_t array_id)
+{
+    SCOPED(arena, arena);
+    const Job *other = NULL;
+    query_begin(query, db, "SELECT record FROM jobs WHERE array_id = :array_id ORDER BY id LIMIT :count",
+                DB_VALUES(db_number("array_id", array_id), db_number("count", MAX_COMPONENTS)));
+    while (!other && query_next(query))
+        other = query_record(query, "record", &job__descriptor, &arena);
+    return other ? other->het_size : 0;
+}
+
 /* NULL if the database cannot be read. */
 static Job *replace_job(struct loader *loader, struct error *err)
 {
@@ -233,6 +245,7 @@ static Job *replace_job(struct loader *loader, struct error *err)
         .array_id = (uint32_t)query_number(row, "array_id"),
         .end_time = query_number(row, "end_time"),
     };
+    columns.het_size = find_het_size(&query, loader->db, columns.array_id);
     uint32_t lost_attempt =
         (uint32_t)query_one_number(&query, loader->db, "SELECT max(attempt) + 1 FROM attempts WHERE id = :id",
                                    DB_VALUES(db_number("id", columns.id)));

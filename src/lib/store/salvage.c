@@ -70,9 +70,9 @@ Job *salvage_make_job(const struct job_columns *columns, const JobSpec *spec, ui
 {
     Job *job = record_new(&job__descriptor);
     job->id = columns->id;
-    if (columns->array_id && spec && spec->het_size) {
+    job->het_size = spec && spec->het_size && columns->array_id ? spec->het_size : columns->het_size;
+    if (job->het_size) {
         job->het_id = columns->array_id;
-        job->het_size = spec->het_size;
     } else if (columns->array_id) {
         job->array_id = columns->array_id;
         job->array_task = find_array_index(columns, spec);

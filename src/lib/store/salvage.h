@@ -23,7 +23,8 @@ void salvage_drop_outage(struct batch *batch, const struct query *row);
 /* What the columns of a job's row say, which is all that is known once its record is lost. */
 struct job_columns {
     uint32_t id, array_id;
-    int64_t end_time; /* or NOT_ENDED */
+    int64_t end_time;  /* or NOT_ENDED */
+    uint32_t het_size; /* as another component's record has it; or 0 */
 };
 
 /* A heap record. A job that had ended has FAILED. Any other waits under an administrator's hold, as the attempt after

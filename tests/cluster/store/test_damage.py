@@ -43,6 +43,14 @@ def test_a_task_whose_record_is_damaged_is_held_and_its_array_stays(site, databa
     assert sorted(path.name for path in site.work.glob("task-*")) == ["task-3", "task-5", "task-9"]
 
 
+def test_a_component_that_has_lost_its_record_and_its_spec_stays_in_its_job(site, database):
+    site.up().submit("-H", "-n1", ":", "-n1")
+    site.run("berth", "down", "--keep-jobs")
+    spoil(database, "specs", "id IN (SELECT spec_id FROM jobs WHERE id = 2)")
+    spoil(database, "jobs", "id = 2")
+    assert site.up().out("squeue", "-h", "-Si", "-o", "%i %T").splitlines() == ["1+0 PENDING", "1+1 PENDING"]
+
+
 def test_a_running_job_whose_record_is_damaged_is_stopped_and_does_not_run_again_by_itself(site, database):
     job = site.up().submit("-o", "/dev/null", wrap=f"echo $$ >>pids; {UNTIL_GO}")
     other = site.submit("-o", "/dev/null", wrap=f"echo >other; {UNTIL_GO}")
