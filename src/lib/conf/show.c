@@ -126,6 +126,18 @@ static void add_totals(const struct shown *shown)
     setting_list_add(shown->arena, shown->settings, "TRES", tres.data);
 }
 
+static void add_power(const struct shown *shown)
+{
+    static const char *const times[] = {"ResumeTimeout", "SuspendTimeout", "SuspendTime"};
+    for (size_t i = 0; i < COUNT(times); i++) {
+        add_key(shown, times[i], "GLOBAL");
+        Setting *added = shown->settings->items[shown->settings->count - 1];
+        if (streq(added->value, "UNLIMITED"))
+            added->value = "INFINITE";
+    }
+    add_key(shown, "PowerDownOnIdle", "NO");
+}
+
 void conf_show_partition(struct arena *arena, const struct cluster *cluster, const struct partition *partition,
                          struct setting_list *settings)
 {
@@ -178,6 +190,8 @@ void conf_show_partition(struct arena *arena, const struct cluster *cluster, con
     add_totals(&shown);
     add_key(&shown, "TRESBillingWeights", NULL);
     add_key(&shown, "GpuLinksDef", NULL);
+    if (cluster->settings.power.is_automatic)
+        add_power(&shown);
 }
 
 static const char *status_of(const struct key *key)

@@ -139,6 +139,8 @@ static void write_value(struct buf *out, const struct cluster *cluster, const st
         buf_number(out, MAX(site->network.max_node_count, cluster->nodes.count));
     else if (streq(key->name, "PreemptType") && streq(text_base_name(site->preemption.type), "none"))
         buf_puts(out, NONE);
+    else if (streq(key->name, "SuspendTime") && site->power.times.suspend_time_s == UNLIMITED)
+        buf_puts(out, "INFINITE");
     else
         key_format(out, key, site, site->origins);
 }

@@ -196,7 +196,7 @@ def test_a_fault_is_named_and_its_patch_removes_it(doctor, name, change, fix):
 
 
 def test_what_berth_does_not_act_on_is_told_apart_from_plumbing(doctor):
-    doctor.given(head=HEAD + DEFAULT + "SuspendProgram=/bin/true\nSlurmctldDebug=info\n")
+    doctor.given(head=HEAD + DEFAULT + "NodeFeaturesPlugins=helpers\nSlurmctldDebug=info\n")
     assert [finding["line"] for finding in doctor.findings("not-supported")] == [6]
     assert "SlurmctldDebug" in doctor.findings("slurm-only")[0]["message"]
 

@@ -220,6 +220,11 @@ static void io_publish_hooks(UNUSED void *context, UNUSED const ClientHooks *hoo
 {
 }
 
+static void io_run_site_program(UNUSED void *context, UNUSED enum site_program_kind kind, const SiteProgram *program)
+{
+    power_run_program(program);
+}
+
 void controller_boot(void)
 {
     SCOPED(problems, problems);
@@ -236,11 +241,14 @@ void controller_boot(void)
                                      .steady_us = io_steady_us,
                                      .cpu_us = io_steady_us,
                                      .publish_hooks = io_publish_hooks,
+                                     .run_site_program = io_run_site_program,
                                      .origin = ""};
     if (!host.store || store_lead(host.store, &err) != LEAD_WON)
         broken("the store cannot be opened: %s", err.text);
     note("the controller starts");
-    start(conf_load(&(struct conf_source){"./slurm.conf", true}, &problems));
+    struct cluster *cluster = conf_load(&(struct conf_source){"./slurm.conf", true}, &problems);
+    power_let_nodes_reboot(cluster);
+    start(cluster);
 }
 
 static void reboot(UNUSED void *subject)

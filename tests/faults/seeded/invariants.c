@@ -206,6 +206,8 @@ void check_start(struct run *run)
         broken("a job is doubled: %u is given a script that is not for it", run->job_id);
     if (*order->spec.cron && job->start_time < job->not_before)
         broken("a job starts too soon: %u is before its time", run->job_id);
+    if (job->configuring)
+        broken("a job starts too soon: %u must wait for its nodes to wake", job->id);
     if (*order->spec.dependency)
         database_visit_jobs(check_is_not_awaited, (Job *)job);
     check_gpus(run, job->node_allocs[launch->node_index]);
@@ -271,7 +273,7 @@ static bool has_cause(const Job *job, const struct order *order)
     case JOB_STATE__TIMEOUT:
         return order->spec.time_limit_min || (job_is_follower(job) && job->time_limit_min != UNLIMITED);
     default: /* One that a node of its own could not start must not even be lost to --no-requeue. */
-        return order->spec.requeue == CHOICE__NO && !strstr(job->failure, DISK_FULL) &&
+        return order->spec.requeue == CHOICE__NO && !job->configuring && !strstr(job->failure, DISK_FULL) &&
                (!job->launch_failed || (run && !job->awaits_nodes));
     }
 }

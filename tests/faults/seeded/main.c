@@ -100,6 +100,8 @@ static void storm(void)
             faults[kind](&world.nodes[roll(NODES)]);
         else if (roll(3))
             users_act();
+        else if (world.saves_power && roll(2))
+            power_act();
         else if (!roll(2))
             administrator_act();
         run_for(roll(60) ? roll(roll(3) ? pace_ms : 10) : 2 * MINUTE); /* now and then, jobs leave memory */
@@ -120,6 +122,8 @@ static void await_ends(void)
             broken("a job never ends: %u is still there", ids.items[0]);
         VEC_EACH (id, &ids)
             users_let_go(*id);
+        if (world.saves_power) /* those that have failed to wake */
+            power_resume("ALL");
     }
 }
 
@@ -128,8 +132,11 @@ static void live(uint64_t seed)
     static struct arena names;
     world.seed = seed * 0x9E3779B97F4A7C15U;
     world.low = seed % 5 == 3 ? some_low_rules[seed / 5 % COUNT(some_low_rules)] : (struct low_rules){""};
-    if (!file_replace("slurm.conf", arena_printf(&names, "%s%s\n%s", config, world.low.keys, seed % 4 ? "" : channels),
-                      0644))
+    world.saves_power = seed % 4 == 1;
+    const char *more = world.saves_power ? power_config() : "";
+    if (seed % 4 == 0)
+        more = channels;
+    if (!file_replace("slurm.conf", arena_printf(&names, "%s%s\n%s", config, world.low.keys, more), 0644))
         broken("cannot write the config");
     controller_boot();
     database_open();
@@ -152,6 +159,8 @@ static void live(uint64_t seed)
     await_ends();
     if (!widest->job_id)
         broken("the cluster takes no more jobs");
+    if (world.saves_power) /* so that the nodes can be told to forget their last jobs */
+        power_wake_all();
     run_for((int64_t)10 * MINUTE + world.wall_lag); /* past MinJobAge */
     check_the_end();
 }
@@ -182,6 +191,7 @@ static bool try_seed(uint64_t seed, struct tally *sum)
         sum->clocks_set += own->clocks_set;
         sum->purged += own->purged;
         sum->turned_back += own->turned_back;
+        sum->switched_off += own->switched_off;
         sum->digest ^= own->digest;
         _exit(0);
     }
@@ -207,8 +217,8 @@ int main(int argc, char **argv)
     while (tried < count && failures < MAX_FAILURES)
         failures += !try_seed((uint64_t)first + tried++, sum);
     printf("seeds %u, failed %u, jobs %" PRIu64 ", starts %" PRIu64 ", clocks set %" PRIu64 ", faults %" PRIu64
-           ", purged %" PRIu64 ", turned back %" PRIu64 ", digest %016" PRIx64 "\n",
+           ", purged %" PRIu64 ", turned back %" PRIu64 ", switched off %" PRIu64 ", digest %016" PRIx64 "\n",
            tried, failures, sum->acknowledged, sum->started, sum->clocks_set, sum->faults, sum->purged,
-           sum->turned_back, sum->digest);
+           sum->turned_back, sum->switched_off, sum->digest);
     return failures > 0;
 }

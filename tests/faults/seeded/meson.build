@@ -10,7 +10,7 @@ if get_option('tests').enabled()
   executable(
     'seeded',
     'administrator.c', 'clocks.c', 'controller.c', 'database.c', 'invariants.c', 'main.c', 'network.c', 'node.c',
-    'supervisor.c', 'time.c', 'users.c',
+    'power.c', 'supervisor.c', 'time.c', 'users.c',
     dependencies: [agent, controller, probe],
     link_args: wrapping,
   )

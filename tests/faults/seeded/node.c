@@ -141,6 +141,8 @@ static void on_controller_message(void *owner, Message *message)
         on_controller_lost(node);
     } else if (message->body_case == MESSAGE__BODY_SETUP) {
         clocks_take_setup(node, message->setup);
+    } else if (message->body_case == MESSAGE__BODY_SITE_PROGRAM) {
+        power_obey(node, message->site_program);
     } else if (message->body_case == MESSAGE__BODY_TRIAL) {
         if (world.now >= node->full_until)
             end_send(node->controller, EMPTY_MESSAGE(TRIAL_PASSED, trial_passed));
@@ -170,6 +172,7 @@ static void start_agent(void *subject)
         .node = node->name,
         .boot_id = node->boot_id,
         .origin = node->dir,
+        .agent_id = node->boot_id, /* which is what an emulated node is judged by */
         .tell_controller = io_tell_controller,
         .start_supervisor = io_start_supervisor,
         .find_supervisor = io_find_supervisor,

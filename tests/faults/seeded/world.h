@@ -70,6 +70,7 @@ struct machine_model {
     unsigned writes_left; /* before the probe is killed; 0 for no limit */
     bool probe_is_killed; /* in the middle of a call, so that nothing more that it does has any effect */
     struct alarm round;
+    char *last_power_order; /* on the heap, or NULL */
 };
 
 /* A job, an array or a heterogeneous job, as its user knows it. */
@@ -85,7 +86,7 @@ struct order {
 };
 
 struct tally {
-    uint64_t acknowledged, started, faults, clocks_set, purged, turned_back;
+    uint64_t acknowledged, started, faults, clocks_set, purged, turned_back, switched_off;
     uint64_t digest; /* of every message and its time */
 };
 
@@ -103,6 +104,7 @@ extern struct world {
     int64_t wall_lag;          /* how far the clock has been set back from where it would be at its furthest */
     bool has_cancelled_all[2]; /* the user with an even id, and the other */
     int64_t purged_before;     /* the latest cut-off that a purge has been given */
+    bool saves_power;
     bool is_calm, is_verbose;
     struct machine_model nodes[NODES];
     VEC(struct order *) orders;
@@ -185,6 +187,19 @@ bool clocks_are(const struct machine_model *node, size_t gpu, const Tuning *tuni
 /* ---- administrator.c ---- */
 
 void administrator_act(void);
+
+/* ---- power.c ---- */
+
+/* Lines for slurm.conf. */
+const char *power_config(void);
+void power_let_nodes_reboot(struct cluster *cluster);
+/* For SuspendProgram and ResumeProgram, and for RebootProgram. */
+void power_run_program(const SiteProgram *program);
+void power_obey(struct machine_model *node, const SiteProgram *program);
+void power_act(void);
+void power_resume(const char *nodes);
+/* For good. */
+void power_wake_all(void);
 
 /* ---- users.c ---- */
 

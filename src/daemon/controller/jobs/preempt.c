@@ -21,6 +21,7 @@ static void begin_grace(struct controller *controller, struct job *job, enum pre
     int64_t grace_s = MAX(job->sched.alloc->assoc_policy->grace_s, spec->warn_signal ? LEAST_NOTICE_S : 0);
     record->preempt_requeues = mode == PREEMPT_REQUEUE && spec->kind == JOB_KIND__BATCH &&
                                job_leader(job)->spec->record->requeue == CHOICE__YES;
+    record->preempt_requeues |= record->configuring; /* nothing of it has run */
     record->preempt_end = record->preempt_time + grace_s;
     if (!grace_s || record->preparing || record->state == JOB_STATE__SUSPENDED) {
         job_make_way(controller, job);

@@ -166,19 +166,30 @@ static void advance_waking(struct survey *survey, struct live_node *node)
     look_again_soon(survey);
 }
 
+/* Its time counts from when SuspendProgram is run, which may be only after a restart. */
+static void advance_going_down(struct survey *survey, struct live_node *node)
+{
+    NodeStatus *status = node->status;
+    const struct power_action *action =
+        power_action_for(survey->controller->cluster, TASK_SUSPEND, status->running_action);
+    if (status->action_is_due && !node->action_batch && action && !action->runs_on_node)
+        status->switch_off_time = survey->now;
+    if (has_come(survey, after(status->switch_off_time + 1,
+                               node_declared(survey->controller, node)->power.suspend_timeout_s))) {
+        node_end_switching_off(survey->controller, node);
+        look_again_soon(survey);
+    }
+}
+
 static void advance(struct survey *survey, struct live_node *node)
 {
     struct controller *controller = survey->controller;
-    uint32_t timeout_s = node_declared(controller, node)->power.suspend_timeout_s;
     switch (node_power(controller, node)) {
     case POWER__ON:
         advance_on(survey, node);
         break;
     case POWER__GOING_DOWN:
-        if (has_come(survey, after(node->status->switch_off_time + 1, timeout_s))) {
-            node_end_switching_off(controller, node);
-            look_again_soon(survey);
-        }
+        advance_going_down(survey, node);
         break;
     case POWER__OFF:
         advance_off(survey, node);

@@ -41,9 +41,9 @@ static void put_node_use(json_t *object, const NodeInfo *node)
 
 static void put_node_power(json_t *object, const NodeInfo *node)
 {
-    SCOPED(buf, next);
-    format_next_state(&next, node);
-    put_list(object, "next_state_after_reboot", text_or(buf_text(&next), "INVALID"), "+");
+    const char *next = text_or(node_next_state(node), "INVALID");
+    put_list(object, "next_state_after_reboot", streq(next, "DOWN") && node->status->undrains ? "DOWN,UNDRAIN" : next,
+             ",");
     put_number(object, "last_busy", node->last_busy_time);
     put_number(object, "resume_after", node->status->resume_time);
     put_text(object, "extra", node->status->extra);

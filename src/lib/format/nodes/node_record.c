@@ -106,9 +106,7 @@ void format_node_record(struct buf *out, const ClusterInfo *cluster, size_t inde
                node->weight);
     buf_printf(out, *node->owner ? " Owner=%s(%u)" : " Owner=N/A", node->owner, node->owner_uid);
     buf_puts(out, " MCS_label=N/A");
-    SCOPED(buf, next_state);
-    format_next_state(&next_state, node);
-    write_note(out, next, "NextState", buf_text(&next_state));
+    write_note(out, next, "NextState", node_next_state(node));
     write_partitions(out, cluster, index, next);
     buf_printf(out, "%sSlurmdStartTime=", next);
     format_date(out, node->agent_start_time, "None");
@@ -125,7 +123,7 @@ void format_partition_record(struct buf *out, const PartitionInfo *partition, bo
 {
     static const char *const line_starts =
         "AllowGroups,AllocNodes,DefaultTime,MaxNodes,Nodes,PriorityJobFactor,OverTimeLimit,State,JobDefaults,"
-        "DefMemPerNode,DefMemPerCPU,TRES,TRESBillingWeights";
+        "DefMemPerNode,DefMemPerCPU,TRES,TRESBillingWeights,ResumeTimeout";
     for (size_t i = 0; i < partition->n_settings; i++) {
         const Setting *setting = partition->settings[i];
         buf_printf(out, "%s%s=",

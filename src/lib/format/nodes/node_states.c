@@ -211,13 +211,11 @@ void format_node_flags(struct buf *out, const NodeInfo *node)
             buf_printf(out, "%s%s", out->size > start ? "+" : "", fact->name);
 }
 
-void format_next_state(struct buf *out, const NodeInfo *node)
+const char *node_next_state(const NodeInfo *node)
 {
-    NextState next = node->status->next_state;
-    if (next)
-        buf_puts(out, next == NEXT_STATE__DOWN ? "DOWN" : "RESUME");
-    if (node->status->undrains && next != NEXT_STATE__RESUME)
-        buf_puts(out, next ? "+UNDRAIN" : "UNDRAIN");
+    if (node->status->next_state)
+        return node->status->next_state == NEXT_STATE__DOWN ? "DOWN" : "RESUME";
+    return node->status->undrains ? "UNDRAIN" : "";
 }
 
 static const struct keyword *find_filter(const char *word)

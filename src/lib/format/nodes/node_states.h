@@ -13,8 +13,8 @@ const char *node_state_name(const NodeInfo *node);
 int node_state_rank(const NodeInfo *node);
 /* "MIXED+DRAIN" */
 void format_node_flags(struct buf *out, const NodeInfo *node);
-/* "DOWN+UNDRAIN", for after a reboot; or nothing. */
-void format_next_state(struct buf *out, const NodeInfo *node);
+/* What it becomes after its reboot, such as "DOWN"; or "". */
+const char *node_next_state(const NodeInfo *node);
 
 /* For a word of `sinfo -t`, such as "idle" or "drain", or a start of one. */
 bool is_node_state(const char *word);

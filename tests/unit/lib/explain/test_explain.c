@@ -152,6 +152,14 @@ static void cancel(struct world *world, uint32_t id)
         sched_dequeue(world->sched, job);
 }
 
+/* In one world of three. They change where jobs go, and must never be what keeps one waiting. */
+static void put_nodes_to_sleep(struct world *world, uint64_t seed)
+{
+    bool has_sleepers = seed % 3 == 0;
+    for (uint32_t node = 0; has_sleepers && node < world->cluster->nodes.count; node++)
+        sched_set_sleep(world->sched, node, (enum node_sleep)pick(&seed, SLEEP_LEVELS));
+}
+
 static struct world *make_world(const struct cluster *cluster, uint64_t seed)
 {
     struct world *world = xcalloc(1, sizeof(*world));
@@ -160,6 +168,7 @@ static struct world *make_world(const struct cluster *cluster, uint64_t seed)
     *world = (struct world){cluster, .sched = sched_new(cluster, NULL), .now = START};
     for (uint32_t node = 0; node < nodes; node++)
         sched_set_usable(world->sched, node, true);
+    put_nodes_to_sleep(world, seed);
     for (uint32_t id = 1; id <= count; id++) {
         uint32_t event = pick(&seed, 30), node = pick(&seed, nodes);
         world->now += SECONDS_APART;

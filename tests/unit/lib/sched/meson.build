@@ -6,5 +6,6 @@ suites += {
   'test_placement': [files('test_placement.c', 'machines.c', 'oracle.c'), [conf, sched, hwfiles]],
   'test_policy': [files('test_policy.c'), [conf, sched]],
   'test_sched': [files('test_sched.c'), [conf, sched]],
+  'test_sleep': [files('test_sleep.c'), [conf, sched]],
   'test_tenancy': [files('test_tenancy.c'), [conf, sched]],
 }

@@ -7,7 +7,7 @@
 #include "lib/sched/whatif.h"
 #include "support.h"
 
-enum { JOBS = 130, SEEDS = 70, MAX_PASSES = 50, NODES = 14, START = 1000000 };
+enum { JOBS = 130, SEEDS = 70, SLEEP_SEEDS = 15, MAX_PASSES = 50, NODES = 14, START = 1000000 };
 /* From this seed on, some jobs are heterogeneous. */
 enum { FIRST_HET_SEED = 1 << 30, HET_SEEDS = 15 };
 
@@ -59,6 +59,8 @@ struct pair {
     uint32_t submitted;
     int64_t now, next_arrival;
     bool is_varied;
+    bool has_sleepers;
+    uint64_t sleep_dice;
 };
 
 static struct {
@@ -368,6 +370,17 @@ static void disturb(struct pair *pair)
     }
 }
 
+/* It has dice of its own, so that all else is as it would be with every node awake. */
+static void switch_nodes(struct pair *pair)
+{
+    for (uint32_t turns = pick(&pair->sleep_dice, 3); turns--;) {
+        uint32_t node = pick(&pair->sleep_dice, NODES);
+        enum node_sleep sleep = (enum node_sleep)pick(&pair->sleep_dice, SLEEP_LEVELS);
+        for (struct side *side = pair->sides; side < pair->sides + 2; side++)
+            sched_set_sleep(side->sched, node, sleep);
+    }
+}
+
 static bool advance(struct pair *pair)
 {
     int64_t next = pair->submitted < JOBS ? pair->next_arrival : NEVER;
@@ -382,6 +395,8 @@ static bool advance(struct pair *pair)
     while (pair->submitted < JOBS && pair->next_arrival <= pair->now)
         submit(pair);
     disturb(pair);
+    if (pair->has_sleepers)
+        switch_nodes(pair);
     return true;
 }
 
@@ -422,6 +437,23 @@ TEST(and_so_they_are_with_heterogeneous_jobs)
     assert_true(seen.components > seeds * JOBS / 2);
 }
 
+TEST(so_are_they_with_nodes_that_are_off)
+{
+    static const uint64_t first_seeds[] = {0, FIRST_SHARING_SEED, FIRST_HET_SEED};
+    uint32_t seeds = SLEEP_SEEDS;
+    assert_true(!getenv("BERTH_TURNS") || parse_u32(getenv("BERTH_TURNS"), &seeds));
+    size_t backfilled = seen.backfilled;
+    for (uint64_t seed = 1; seed <= seeds; seed++) {
+        struct pair *pair = pair_new(first_seeds[seed % COUNT(first_seeds)] + seed);
+        pair->has_sleepers = true;
+        pair->sleep_dice = seed;
+        while (advance(pair))
+            run(pair);
+        pair_free(pair);
+    }
+    assert_true(seen.backfilled > backfilled + seeds);
+}
+
 /* These are rare, so each has a seed that comes to it. */
 
 TEST(a_victim_s_minutes_are_not_handed_out_in_the_middle_of_a_pass)
@@ -449,6 +481,7 @@ int main(void)
     const struct CMUnitTest tests[] = {CASE(its_decisions_are_those_of_a_naive_full_pass),
                                        CASE(so_are_they_with_shared_cpus_exclusive_users_and_caps),
                                        CASE(and_so_they_are_with_heterogeneous_jobs),
+                                       CASE(so_are_they_with_nodes_that_are_off),
                                        CASE(a_victim_s_minutes_are_not_handed_out_in_the_middle_of_a_pass),
                                        CASE(a_pass_stops_short_even_if_the_preemptor_that_gives_up_is_its_last_job),
                                        CASE(a_booking_gains_when_a_start_steers_it_off_a_limited_type_of_gpu),
