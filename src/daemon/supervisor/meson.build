@@ -36,6 +36,7 @@ supervisor = declare_dependency(
     'confine/cpu_clocks.c', 'extern/x11.c', 'extern/x11_authority.c', 'extern/x11_display.c',
     'spawn/plugins/memory_policy.c', 'spawn/plugins/site_limits.c',
     'job/pam_session.c',
+    'spawn/container/podman_mounts.c',
     c_args: '-DOPENPMIX_VERSION=' + openpmix_version,
     dependencies: [cgroup, launch, node, wire],
     implicit_include_directories: false,

@@ -6,7 +6,9 @@ import tempfile
 from pathlib import Path
 
 import pytest
+from containers import Runtime
 from harness import CONF, DAEMON, NOBODY, SERVERS, UNTIL_GO, is_alive, needs_root, wait_for
+from hosts import CONF as LAB_CONF
 from hosts import needs_hosts
 from test_ssh import start_sshd
 
@@ -235,6 +237,33 @@ def test_a_login_has_its_jobs_folders(lab, node):
     assert ssh("root", "cat /dev/shm/file").stdout == ""
     node.end(job)
     wait_for(lambda: kept(node), [])
+
+
+@needs_hosts
+def test_a_machine_that_joins_has_its_line_of_the_controllers_file(lab, node):
+    (node.conf / "job_container.conf").write_text(f"NodeName=n1 AutoBasePath=true BasePath={node.base}/%h\n")
+    node.start_cluster(LAB_CONF + TMPFS)
+    lab["n1"].join(node.token())
+    assert node.out("srun", "stat", "-c", "%u", "/tmp", user=NOBODY) == str(NOBODY) and kept(node) == ["n1"]
+
+
+@needs_root
+@pytest.mark.parametrize("kind", ["enroot", "apptainer", "podman"])
+def test_the_containers_of_two_jobs_each_have_their_own_jobs_folders(site, kind):
+    runtime = Runtime(site, kind)
+    own = site.folder / "own"
+    own.mkdir()
+    (site.conf / "job_container.conf").write_text(f"BasePath=/local Dirs={own},/dev/shm,/var/tmp\n")
+    runtime.up(CONF + TMPFS)
+    step = f"srun {runtime.image} --container-mounts={own}:/own cat /own/id /dev/shm/id"
+    script = f"echo $SLURM_JOB_ID | tee {own}/id >/dev/shm/id; {step} >seen; mv seen seen.$SLURM_JOB_ID; {UNTIL_GO}"
+    for _ in range(2):
+        job = runtime.submit("-wn1", wrap=script)
+        wait_for((site.work / f"seen.{job}").exists)
+        assert (site.work / f"seen.{job}").read_text().split() == [str(job)] * 2, (site.work / "out").read_text()
+    site.go()
+    site.wait_idle()
+    assert runtime.names() == [] and runtime.litter() == []
 
 
 @needs_root

@@ -11,6 +11,7 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
+#include "daemon/supervisor/spawn/container/podman_mounts.h"
 #include "lib/base/files.h"
 #include "lib/base/hash.h"
 #include "lib/model/record.h"
@@ -110,6 +111,11 @@ static _Noreturn void exec_with(struct call *call, const char *const *words, int
         VEC_PUSH(&moved, (uint32_t)fcntl((int)kept->items[i], F_DUPFD_CLOEXEC, ABOVE_KEPT_FDS));
     for (size_t i = 0; i < moved.count; i++)
         dup2((int)moved.items[i], FIRST_KEPT_FD + (int)i);
+    struct error err;
+    if (streq(words[0], call->state->program) && !podman_mounts_enter(words[0], &call->env, &err)) {
+        dprintf(STDERR_FILENO, "%s\n", err.text);
+        _exit(1);
+    }
     execve(words[0], (char *const *)words, env_array(&call->env));
     dprintf(STDERR_FILENO, "cannot run %s: %s\n", words[0], strerror(errno));
     _exit(1);

@@ -4,6 +4,7 @@
 #include <unistd.h>
 
 #include "daemon/supervisor/spawn/container/devices.h"
+#include "daemon/supervisor/spawn/container/podman_mounts.h"
 #include "daemon/supervisor/spawn/container/runtime.h"
 #include "daemon/supervisor/spawn/container/variables.h"
 
@@ -31,6 +32,8 @@ static bool prepare(struct call *call, UNUSED struct error *err)
     env_unset(&call->env, "container");
     if (access(text_or(env_get(&call->env, "XDG_RUNTIME_DIR"), ""), W_OK) != 0) /* it was the login machine's */
         env_unset(&call->env, "XDG_RUNTIME_DIR");
+    if (call->child->job->mount_namespace >= 0 && geteuid() != 0)
+        podman_mounts_keep(&call->env);
     if (*call->container->name)
         call->state->root = arena_printf(&call->arena, REPOSITORY "%s", runtime_scoped_name(call));
     else
