@@ -136,7 +136,7 @@ static void run_step(const char *state, uint32_t job_id, const struct step_parts
     bool sent = true;
     for (const struct step_part *part = parts->items; sent && part <= last; part++) {
         mpi_offer_choose(find_mpi_choice(parts), part->allocation->site, part->launch);
-        step_variables_add_address(&part->parser->arena, part->allocation->job, part->launch);
+        step_variables_add_origin(&part->parser->arena, part->allocation->job, part->launch);
         verbose_launch(part->options, part->allocation->job, part->step);
         if (part->options->bcast)
             sent = step_bcast(state, part, find_program(&part->parser->arena, part->options->spec.command), &err);

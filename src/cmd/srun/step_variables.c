@@ -47,13 +47,14 @@ static bool find_address_towards(const char *host, char *text, socklen_t size)
            getnameinfo((struct sockaddr *)&own, own_size, text, size, NULL, 0, NI_NUMERICHOST) == 0;
 }
 
-void step_variables_add_address(struct arena *arena, const Job *job, StepLaunch *launch)
+void step_variables_add_origin(struct arena *arena, const Job *job, StepLaunch *launch)
 {
     SCOPED(env, env);
     char address[NI_MAXHOST] = LOOPBACK;
-    if (!streq(job->head_host, LOOPBACK) && !find_address_towards(job->head_host, address, sizeof(address)))
-        return;
-    env_set_text(&env, "SLURM_LAUNCH_NODE_IPADDR", address);
-    env_set_text(&env, "SLURM_SRUN_COMM_HOST", address);
+    if (streq(job->head_host, LOOPBACK) || find_address_towards(job->head_host, address, sizeof(address))) {
+        env_set_text(&env, "SLURM_LAUNCH_NODE_IPADDR", address);
+        env_set_text(&env, "SLURM_SRUN_COMM_HOST", address);
+    }
+    env_set(&env, "SLURM_UMASK", "%04o", launch->inheritance->umask);
     add_all(arena, &env, launch);
 }

@@ -6,5 +6,5 @@
 
 /* Adds to the launch what the step asked for, where that differs from its job, and what is true of this srun. */
 void step_variables_add_options(struct parser *parser, bool is_shell, StepLaunch *launch);
-/* Adds the address by which the job's nodes know this machine. */
-void step_variables_add_address(struct arena *arena, const Job *job, StepLaunch *launch);
+/* Adds the launch's umask, and the address by which the job's nodes know this machine. */
+void step_variables_add_origin(struct arena *arena, const Job *job, StepLaunch *launch);

@@ -127,8 +127,6 @@ bool inheritance_gather(struct arena *arena, const struct job_options *options, 
     inheritance->nice = getpriority(PRIO_PROCESS, 0);
     if (!gather_umask(inheritance, err))
         return false;
-    if (!batch)
-        add_entry(&block, arena_printf(arena, "SLURM_UMASK=%04o", inheritance->umask));
     add_entry(&block, arena_printf(arena, "SLURM_PRIO_PROCESS=%d", getpriority(PRIO_PROCESS, 0)));
     inheritance->environment = (ProtobufCBinaryData){block.size, arena_copy(arena, block.data, block.size)};
     inheritance->login_environment = batch && (options->login_environment || (!all && !strcaseeq(list, "NIL")));

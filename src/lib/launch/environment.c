@@ -155,6 +155,8 @@ void environment_of_switches(struct env *env, const char *above, bool are_blocks
 
 void environment_of_job(struct env *env, const Job *job, const JobSpec *spec, const char *cluster)
 {
+    if (env_get(env, "SLURM_STEP_ID")) /* the enclosing step's srun set these */
+        unset_all(env, "SLURM_UMASK SLURM_LAUNCH_NODE_IPADDR SLURM_SRUN_COMM_HOST SLURM_NTASKS_PER_TRES SRUN_DEBUG");
     set_identity(env, job, spec, cluster);
     set_array(env, job, spec);
     set_options(env, job, spec);

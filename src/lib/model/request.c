@@ -162,6 +162,16 @@ static uint32_t least_cpus_per_gpu(const struct cluster *cluster, const struct p
     return least;
 }
 
+/* On one node, --ntasks wins over --ntasks-per-node if the job has the CPUs for those tasks anyway. */
+static void lift_task_ceiling(struct request *request)
+{
+    if (request->max_nodes != 1 || !request->tasks_per_node || request->tasks <= request->tasks_per_node)
+        return;
+    uint64_t cpus = MAX(request->min_cpus, request_gpus_on_node(request, 0) * request->cpus_per_gpu);
+    if (request->exclusive || cpus >= (uint64_t)request->tasks * request->cpus_per_task)
+        request->tasks_per_node = request->tasks;
+}
+
 static bool add_switches(const struct cluster *cluster, const JobSpec *spec, struct request *request, struct error *err)
 {
     const struct network_rules *rules = &cluster->settings.network;
@@ -205,8 +215,6 @@ bool request_build(const struct cluster *cluster, const struct partition *partit
     request->time_limit_min = time_limit(spec, partition);
     request->least_minutes = spec->time_min_min;
     request_add_tenancy(partition, spec, request);
-    if (request->exclusive && request->tasks_per_node && request->max_nodes) /* it has the CPUs anyway, so -n wins */
-        request->tasks_per_node = (uint32_t)MAX(request->tasks_per_node, divide_up(request->tasks, request->max_nodes));
     request->pack = spec->pack || (site->pack_nodes && !spec->no_pack);
     request->take_turns = spec->socket_turns >= TURNS__CYCLIC_TURNS;
     request->least_loaded = site->least_loaded || partition->least_loaded;
@@ -225,6 +233,8 @@ bool request_build(const struct cluster *cluster, const struct partition *partit
     if (!shares_cores)
         request_keep_tasks_to_gpus(cluster, partition, request);
     add_memory(site, &partition->defaults, spec, request);
+    if (spec->ntasks_per_node && !*spec->gpus_per_task && !spec->ntasks_per_gpu)
+        lift_task_ceiling(request);
     if (!request->min_nodes)
         request->min_nodes = request->tasks ? 1 : MAX(1, partition->min_nodes);
     return add_switches(cluster, spec, request, err);

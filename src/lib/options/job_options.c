@@ -155,7 +155,7 @@ void job_options_inherit(struct parser *parser)
         spec->min_nodes = spec->max_nodes = 0;
     if (!tasks && (per_node || fewer_nodes || given_now(parser, "ntasks-per-gpu")))
         spec->ntasks = 0;
-    if (tasks && !per_node)
+    if (!per_node && (tasks || (job_nodes == 1 && spec->ntasks > spec->ntasks_per_node)))
         spec->ntasks_per_node = 0;
     if (spec->distribution == DISTRIBUTION__ARBITRARY && !given_now(parser, "distribution") && !picks &&
         !getenv("SLURM_HOSTFILE"))

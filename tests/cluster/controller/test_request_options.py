@@ -118,6 +118,15 @@ def test_the_site_can_leave_an_exclusive_step_all_its_cpus(site):
 def test_a_task_cannot_lose_a_stricter_umask_to_sruns(cluster):
     script = "umask 077; srun --overlap sh -c umask"
     assert cluster.out("sh", "-c", f"umask 022; srun sh -c '{script}'") == "0077"
+    cluster.run("sh", "-c", "umask 022; srun sbatch --wrap 'umask 077; srun sh -c umask >out'")
+    assert cluster.wait_file("out") == "0077"
+
+
+def test_on_one_node_ntasks_wins_if_the_job_has_the_cpus(cluster):
+    sizes = ["-N1", "-n3", "--ntasks-per-node=2"]
+    cluster.submit(*sizes, "--exclusive", wrap="srun echo | wc -l >out")
+    assert cluster.wait_file("out") == "3"
+    assert "--ntasks-per-node" in cluster.refusal("sbatch", *sizes, "--wrap=true")
 
 
 @pytest.mark.parametrize("option, rings", [("--bell", True), ("--no-bell", False)])
