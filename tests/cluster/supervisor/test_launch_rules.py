@@ -86,8 +86,11 @@ def test_the_sites_default_and_its_list_of_governors(machine):
     script = f"{clocks.show()}; srun sh -c '{clocks.show()}'"
     cluster.submit("-W", "-o", "out", "--cpu-freq=powersave", wrap=script)
     assert cluster.wait_file("out").splitlines() == [AT_FIRST, "powersave 1200000 2400000"]
-    cluster.configure(site_conf("gpu:a100:2", "LaunchParameters=batch_step_set_cpu_freq"))
+    interactive = ["salloc", "--cpu-freq=performance", "srun", "--interactive", "sh", "-c", clocks.show()]
+    assert cluster.out(*interactive) == AT_FIRST
+    cluster.configure(site_conf("gpu:a100:2", "LaunchParameters=batch_step_set_cpu_freq,interactive_step_set_cpu_freq"))
     cluster.run("scontrol", "reconfigure")
+    assert cluster.out(*interactive) == "performance 1200000 2400000"
     cluster.submit("-W", "-o", "out", "--cpu-freq=ondemand", wrap=clocks.show())
     assert cluster.wait_file("out") == "ondemand 1200000 2400000" and clocks[0] == AT_FIRST
 

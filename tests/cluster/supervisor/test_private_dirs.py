@@ -169,6 +169,18 @@ def test_the_sites_scripts_run_in_order_and_the_supervisor_answers_meanwhile(nod
 
 
 @needs_hosts
+@pytest.mark.parametrize("key, reason", [("clone_ns_script", "Prolog error"), ("clone_ns_epilog", "Epilog error")])
+def test_a_script_that_overruns_is_stopped_and_the_folders_still_go(node, key, reason):
+    init = node.write_hook("init", "echo >began")
+    (node.conf / "namespace.yaml").write_text(
+        f"defaults: {{auto_base_path: true, base_path: {node.base}, dirs: /tmp, init_script: {init},"
+        f" {key}: {node.write_hook('slow', 'exec sleep infinity')}, {key}_wait: 0}}")
+    node.start_cluster(SITE + LINUX).submit("--no-requeue")
+    wait_for(lambda: node.out("sinfo", "-hRo", "%E"), reason)
+    assert "had not finished after 0 s" in node.log() and (node.work / "began").exists() and kept(node) == []
+
+
+@needs_hosts
 def test_a_node_takes_no_job_until_its_base_path_is_fit(node):
     up(node, "AutoBasePath=false\n")
     job = node.submit()

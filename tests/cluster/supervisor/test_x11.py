@@ -93,6 +93,9 @@ def test_displays_on_other_machines_come_through_the_tunnel(lab, start_screen):
         lines = login.out("srun", "-lN2", f"--x11={nodes}", *ask, user=NOBODY).splitlines()
         assert [line[3:] for line in sorted(lines)] == expected
 
+    lines = login.out("srun", "-l", "-wn1", "--x11=first", *ask, ":", "-wn2", *ask, user=NOBODY).splitlines()
+    assert [line.split(": ")[-1] for line in sorted(lines)] == ["321x123 pixels", "none"]
+
     salloc, display, file = hold_display(login, "-N1", "-wn1")
     lab["n1"].kill("n1")
     picture = lab["n1"].run("xwd", "-root", "-out", "picture", user=NOBODY,
