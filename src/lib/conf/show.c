@@ -138,6 +138,18 @@ static void add_power(const struct shown *shown)
     add_key(shown, "PowerDownOnIdle", "NO");
 }
 
+static void add_partition_key(struct shown *shown, const char *name, const char *if_not_set)
+{
+    if (streq(name, "Nodes"))
+        add_nodes(shown);
+    else if (streq(name, "Exclusive"))
+        add_exclusive(shown);
+    else if (streq(name, "OverSubscribe"))
+        add_oversubscribe(shown);
+    else if (shown->partition->binding || !streq(name, "CpuBind"))
+        add_key(shown, name, if_not_set);
+}
+
 void conf_show_partition(struct arena *arena, const struct cluster *cluster, const struct partition *partition,
                          struct setting_list *settings)
 {
@@ -177,16 +189,8 @@ void conf_show_partition(struct arena *arena, const struct cluster *cluster, con
         {"State"},
     };
     struct shown shown = {.arena = arena, .cluster = cluster, .partition = partition, .settings = settings};
-    for (size_t i = 0; i < COUNT(keys); i++) {
-        if (streq(keys[i].name, "Nodes"))
-            add_nodes(&shown);
-        else if (streq(keys[i].name, "Exclusive"))
-            add_exclusive(&shown);
-        else if (streq(keys[i].name, "OverSubscribe"))
-            add_oversubscribe(&shown);
-        else if (partition->binding || !streq(keys[i].name, "CpuBind"))
-            add_key(&shown, keys[i].name, keys[i].if_not_set);
-    }
+    for (size_t i = 0; i < COUNT(keys); i++)
+        add_partition_key(&shown, keys[i].name, keys[i].if_not_set);
     add_totals(&shown);
     add_key(&shown, "TRESBillingWeights", NULL);
     add_key(&shown, "GpuLinksDef", NULL);

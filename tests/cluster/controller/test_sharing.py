@@ -63,6 +63,7 @@ def test_a_job_keeps_the_terms_that_it_started_with(site):
     site.up(CONF).stay("-pforce", "-n4")
     start_afresh(site)
     second = site.stay("-pforce", "-n4")
+    assert site.history("oversubscribe,exclusive", "-X", "-j", second) == ["YES|NO"]
     third = waiting(site, "-pforce")
     assert any("OverSubscribe=FORCE:2" in line for line in why(site, third)["details"])
     site.run("scontrol", "update", "partition=force", "OverSubscribe=NO")
@@ -123,6 +124,7 @@ def test_a_job_keeps_the_qos_of_its_list_that_it_started_under(site):
     site.submit("-a1-3", "-qslow,fast", "-o", "/dev/null", wrap="exec sleep infinity")
     start_afresh(site)
     assert site.out("squeue", "-hr", "-Si", "-o%q %t").splitlines() == ["fast R", "slow R", "slow,fast PD"]
+    assert site.history("qos,qosreq", "-X", "-j", "1_2") == ["slow|slow,fast"]
     assert "active" in site.refusal("sacctmgr", "-i", "delete", "qos", "slow")
     site.run("scancel", "--me")
     site.wait_idle()

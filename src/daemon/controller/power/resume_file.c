@@ -4,6 +4,7 @@
 #include "daemon/controller/tables/nodes.h"
 #include "lib/base/hostlist.h"
 #include "lib/format/json.h"
+#include "lib/model/tenancy.h"
 
 /* `only` is NULL for all the job's nodes. */
 static json_t *job_nodes(const struct controller *controller, const Job *job, const struct numbers *only)
@@ -22,18 +23,15 @@ static json_t *job_nodes(const struct controller *controller, const Job *job, co
 static json_t *describe_job(const struct controller *controller, const struct job *job, const struct numbers *nodes)
 {
     const JobSpec *spec = job->spec->record;
-    const char *exclusive = spec->exclusive_to_owner ? "USER" : "NO";
     json_t *object = json_object();
-    if (spec->exclusive && !spec->exclusive_to_owner)
-        exclusive = "NODE";
-    json_object_set_new(object, "exclusive", json_text(exclusive));
+    json_object_set_new(object, "exclusive", json_text(job_exclusive_name(job->record, spec)));
     json_object_set_new(object, "extra", json_text_or_null(spec->extra));
     json_object_set_new(object, "job_id", json_integer(job->record->id));
     json_object_set_new(object, "priority", json_integer(job->record->priority));
     json_object_set_new(object, "features", json_text_or_null(spec->constraint));
     json_object_set_new(object, "nodes_alloc", job_nodes(controller, job->record, NULL));
     json_object_set_new(object, "nodes_resume", job_nodes(controller, job->record, nodes));
-    json_object_set_new(object, "oversubscribe", json_text(spec->oversubscribe ? "YES" : "NO"));
+    json_object_set_new(object, "oversubscribe", json_text(job_oversubscribe_name(job->record, spec)));
     json_object_set_new(object, "partition", json_text(job->record->partition));
     json_object_set_new(object, "reservation", json_text_or_null(spec->reservation));
     return object;

@@ -96,17 +96,9 @@ static WRITER(job_stderr)
     write_file(out, ROW, ROW->spec->error, "", write_stderr);
 }
 
-static WRITER(write_exclusivity)
+static WRITER(write_asked_qos)
 {
-    if (ROW->spec->exclusive_to_owner)
-        buf_puts(out, "USER");
-    else
-        buf_puts(out, ROW->spec->exclusive ? "NODE" : "NO");
-}
-
-static WRITER(write_oversubscribing)
-{
-    buf_puts(out, ROW->spec->oversubscribe ? "YES" : "NO");
+    buf_puts_printable(out, text_or(ROW->spec->qos_choices, ROW->spec->qos));
 }
 
 static WRITER(write_container_image)
@@ -131,6 +123,7 @@ FOR_JOBS(job_text, write_spec_text, NULL)
 FOR_JOBS(job_number, write_spec_number, "0")
 FOR_JOBS(job_count, write_job_number, "0")
 FOR_JOBS(job_qos, write_spec_text, "normal")
+FOR_JOBS(job_asked_qos, write_asked_qos, NULL)
 FOR_JOBS(job_partition_name, write_partition, NULL)
 FOR_JOBS(job_reason, write_reason, NULL)
 FOR_JOBS(job_limit, write_limit, NULL)
@@ -139,8 +132,8 @@ FOR_JOBS(job_asked_memory, write_asked_memory, NULL)
 FOR_JOBS(job_asked_tres, write_asked, NULL)
 FOR_JOBS(job_derived_exit_code, write_derived_exit_code, NULL)
 FOR_JOBS(job_queued_time, write_queued_time, NULL)
-FOR_JOBS(job_exclusivity, write_exclusivity, NULL)
-FOR_JOBS(job_oversubscribing, write_oversubscribing, NULL)
+FOR_JOBS(job_exclusivity, write_exclusive, NULL)
+FOR_JOBS(job_oversubscribing, write_sharing, NULL)
 FOR_JOBS(job_image, write_container_image, NULL)
 FOR_JOBS(job_number_if_any, write_spec_number, NULL)
 
@@ -329,7 +322,7 @@ static const struct field rows[] = {
     FIELD("Priority", 10, job_count, offsetof(Job, priority)),
     FIELD("QOS", 10, OF_JOB(job_qos, qos)),
     FIELD("QOSRAW", 6, job_count, offsetof(Job, qos_id)),
-    FIELD("QOSREQ", 10, OF_JOB(job_text, qos)),
+    FIELD("QOSREQ", 10, job_asked_qos),
     FIELD("Reason", 22, job_reason),
     FIELD("ReqCPUFreq", 10, write_cpu_freq_most),
     FIELD("ReqCPUFreqGov", 13, write_cpu_governor),
