@@ -200,6 +200,16 @@ static bool complete_part(const struct step_parts *parts, struct parser *parser,
                                err);
 }
 
+/* The shell is the last word, so any operand before it would be run in its place. */
+static bool runs_only_shell(const struct components *components, struct error *err)
+{
+    const struct words *command = &components->items[0]->parser.operands;
+    if (components->count > 1 || command->count > 1)
+        return FAIL_HINTED(err, "berth shell takes no command, and opens one shell",
+                           "run a command with `srun --jobid=JOB --overlap COMMAND`");
+    return true;
+}
+
 static int run_command_line(const char *const *words, size_t count, bool is_shell)
 {
     SCOPED(components, components);
@@ -208,6 +218,8 @@ static int run_command_line(const char *const *words, size_t count, bool is_shel
     const struct parser *complainer = srun_options_read(&components, words, count);
     if (complainer)
         return say_complaint(complainer);
+    if (is_shell && !runs_only_shell(&components, &err))
+        return say_error(NULL, &err);
     const struct job_options *last = &components_last(&components)->options;
     if (last->mpi && strcaseeq(last->mpi, "list")) {
         mpi_offer_list();

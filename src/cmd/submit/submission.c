@@ -156,7 +156,9 @@ void say_estimate(const Submitted *submitted)
         format_date(&when, job->start_time, "");
     job_node_names(job, &names);
     hostlist_fold(&where, names.items, names.count, FOLD_FOR_PEOPLE);
-    if (job->het_size)
+    if (!names.count)
+        say("Job %u to start at %s", submitted->job_id, buf_text(&when));
+    else if (job->het_size)
         say("Job %u to start at %s using %u processors on %s", submitted->job_id, buf_text(&when), job_given(job).cpus,
             buf_text(&where));
     else

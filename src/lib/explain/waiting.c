@@ -112,7 +112,10 @@ void explain_waiting(const struct inquiry *inquiry, Explanation *explanation)
     if (could_start)
         study_queue(&study, explanation->n_blockers == before);
     study_victims(&study);
-    if (inquiry->shape_count > 1)
+    if (inquiry->shape_count > 1 && *inquiry->spec->qos_choices)
+        explain_detail(explanation, "this is about partition %s under QOS %s; it cannot start under its others either",
+                       study.demand->partition->name, shape_assoc_policy(study.shape)->qos->name);
+    else if (inquiry->shape_count > 1)
         explain_detail(explanation, "this is about partition %s; it cannot start in its others either",
                        study.demand->partition->name);
     explain_origins(study.shape, inquiry->spec, resources, explanation);

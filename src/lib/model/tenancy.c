@@ -2,7 +2,7 @@
 
 bool spec_wants_whole_nodes(const JobSpec *spec)
 {
-    return (spec->exclusive && !spec->exclusive_to_owner) || spec->specialized_case;
+    return (spec->exclusive && !spec->exclusive_to_owner) || spec->specialized_case || spec->reboot;
 }
 
 /* A cap that no node could reach is left out, so that it costs nothing. */
@@ -21,7 +21,8 @@ void request_add_tenancy(const struct partition *partition, const JobSpec *spec,
 {
     bool offers = partition->oversubscription == OVERSUBSCRIBE_YES;
     bool agrees = spec->oversubscribe && !spec_wants_whole_nodes(spec);
-    bool shares = partition->oversubscription == OVERSUBSCRIBE_FORCE || (offers && agrees);
+    bool forces = partition->oversubscription == OVERSUBSCRIBE_FORCE && !spec->reboot; /* which no other job outlasts */
+    bool shares = forces || (offers && agrees);
     request->cpu_unit = partition->cpu_unit;
     request->tracks_memory = partition->track_memory;
     request->exclusive = spec_wants_whole_nodes(spec) || partition->cpu_unit == UNIT_NODE || partition->is_exclusive;

@@ -72,3 +72,4 @@ def test_shell_in_a_new_job_and_in_a_running_one(cluster):
     terminal.expect("job=2 gpus=0,1")
     assert terminal.process.wait() == 4
     assert "not running" in cluster.refusal("berth", "shell", 1)
+    assert "takes no command" in cluster.refusal("berth", "shell", "-n1", "echo")

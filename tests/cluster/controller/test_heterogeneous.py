@@ -85,6 +85,50 @@ def test_limits_count_all_components_and_each_as_a_job(site):
     wait_states(cluster, job, "RUNNING", "RUNNING")
 
 
+def test_an_update_is_refused_if_the_components_could_then_never_run_together(site):
+    cluster = site.up(CONF + "AccountingStorageEnforce=limits\n")
+    cluster.run("sacctmgr", "-i", "modify", "qos", "normal", "set", "MaxTRESPerUser=cpu=12")
+    job = submit(cluster, "-H -w n1 -c2 : -w n1 -c6")
+    for name, change in [(f"{job}+0", "CPUsPerTask=3"), (job, "CPUsPerTask=5")]:
+        assert "cannot hold all at once" in cluster.refusal("scontrol", "update", f"job={name}", change)
+    assert "MaxTRESPU" in cluster.refusal("scontrol", "update", f"job={job}", "CPUsPerTask=7", "ReqNodeList=")
+    assert column(cluster, job, "%C") == ["2", "6"]
+    cluster.run("scontrol", "update", f"job={job}", "CPUsPerTask=4")  # too much, were only the first to change
+    cluster.run("scontrol", "release", job)
+    wait_states(cluster, job, "RUNNING", "RUNNING")
+
+
+def test_licences_that_are_added_go_to_the_first_component_alone(site):
+    cluster = site.up(CONF + "Licenses=solver:4\n")
+    job = submit(cluster, "-H -n1 : -n1")
+    assert "first component" in cluster.refusal("scontrol", "update", f"job={job}+1", "Licenses=solver")
+    cluster.run("scontrol", "update", f"job={job}", "Licenses=solver:3")
+    cluster.run("scontrol", "release", job)
+    wait_states(cluster, job, "RUNNING", "RUNNING")
+    cluster.run("scontrol", "update", f"job={job}", "Licenses=solver:2")
+    assert "Used=2" in cluster.out("scontrol", "show", "licenses")
+
+
+def test_a_requeue_needs_a_place_for_each_component_that_had_ended(site):
+    cluster = site.up(CONF + "AccountingStorageEnforce=limits\n")
+    cluster.run("sacctmgr", "-i", "modify", "qos", "normal", "set", "MaxSubmitJobsPerUser=2")
+    job = submit(cluster, "-n1 : -n1")
+    cluster.run("scancel", job)
+    cluster.wait_idle()
+    other = cluster.stay()
+    assert "MaxSubmitPU" in cluster.refusal("scontrol", "requeue", job)
+    cluster.end(other)
+    cluster.run("scontrol", "requeue", job)
+    wait_states(cluster, job, "RUNNING", "RUNNING")
+
+
+def test_a_circle_of_dependencies_is_found_through_any_component(site):
+    cluster = site.up()
+    job, other = submit(cluster, "-H -n1 : -n1"), submit(cluster, "-H -n1 : -n1")
+    cluster.run("scontrol", "update", f"job={other}+1", f"Dependency=afterok:{job}")
+    assert "Circular" in cluster.refusal("scontrol", "update", f"job={job}+1", f"Dependency=afterok:{other}")
+
+
 @pytest.mark.parametrize("option, state", [("--requeue", "PENDING"), ("--no-requeue", "NODE_FAIL")])
 def test_the_loss_of_any_component_s_node_is_the_whole_job_s(site, option, state):
     cluster = site.up()

@@ -73,6 +73,23 @@ def test_a_job_keeps_the_terms_that_it_started_with(site):
     site.wait_state(third, "RUNNING")
 
 
+def test_a_job_that_reboots_its_node_shares_it_with_none(site):
+    site.up(CONF + "RebootProgram=/nowhere/reboot\n").stay("-pforce")
+    waiting(site, "-pforce", "--reboot")
+    held = site.submit("-H", "-popt", "--reboot")
+    site.run("scontrol", "update", f"job={held}", "OverSubscribe=yes")
+    assert site.out("squeue", "-hj", held, "-O", "Exclusive") == "NODE"
+
+
+def test_an_update_leaves_a_job_in_its_partition_though_that_is_drained(site):
+    job = site.up(CONF + "PartitionName=old Nodes=n1 Alternate=viz\n").submit("-H", "-pold")
+    site.run("scontrol", "update", "partition=old", "State=DRAIN")
+    site.run("scontrol", "update", f"job={job}", "TimeLimit=5")
+    assert site.field(job, "%P %l") == "old 5:00"
+    site.run("scontrol", "update", f"job={job}", "Partition=old")
+    assert site.field(job, "%P") == "viz"
+
+
 def test_oversubscribe_is_suggested_where_it_would_start_the_job(site):
     site.up(CONF).stay("-popt", "-n4", "-s")
     job = waiting(site, "-popt")
@@ -125,6 +142,7 @@ def test_a_job_keeps_the_qos_of_its_list_that_it_started_under(site):
     start_afresh(site)
     assert site.out("squeue", "-hr", "-Si", "-o%q %t").splitlines() == ["fast R", "slow R", "slow,fast PD"]
     assert site.history("qos,qosreq", "-X", "-j", "1_2") == ["slow|slow,fast"]
+    assert "under QOS fast" in site.out("berth", "why", "1_3")
     assert "active" in site.refusal("sacctmgr", "-i", "delete", "qos", "slow")
     site.run("scancel", "--me")
     site.wait_idle()

@@ -126,7 +126,7 @@ static void list_partitions(const struct controller *controller, const JobSpec *
 }
 
 /* Rewrites the spec's list of partitions to those that will take the job. */
-static bool choose_partitions(const struct controller *controller, JobSpec *spec, struct error *err)
+static bool choose_partitions(const struct controller *controller, JobSpec *spec, enum entry entry, struct error *err)
 {
     SCOPED(arena, arena);
     SCOPED(words, names);
@@ -134,7 +134,8 @@ static bool choose_partitions(const struct controller *controller, JobSpec *spec
     list_partitions(controller, spec, &arena, &names);
     VEC_EACH (name, &names) {
         const struct partition *partition = cluster_find_partition(controller->cluster, *name);
-        partition = partition_or_alternate(controller->cluster, partition, name);
+        if (entry == ENTERS_PARTITIONS)
+            partition = partition_or_alternate(controller->cluster, partition, name);
         if (!partition) {
             error_set_code(err, **name ? ERR_INVALID_PARTITION : ERR_NO_DEFAULT_PARTITION);
             if (**name)
@@ -142,7 +143,9 @@ static bool choose_partitions(const struct controller *controller, JobSpec *spec
             hint_partitions(controller->cluster, err);
             return false;
         }
-        if (partition_admits(controller, spec, partition, err) && !list_has(buf_text(&chosen), partition->name)) {
+        bool is_taken = entry == ENTERS_PARTITIONS ? partition_admits(controller, spec, partition, err)
+                                                   : may_use(controller, spec, partition, err);
+        if (is_taken && !list_has(buf_text(&chosen), partition->name)) {
             buf_separate(&chosen, ",");
             buf_puts(&chosen, partition->name);
         }
@@ -283,7 +286,7 @@ static bool may_use_reservation(const struct controller *controller, const JobSp
     return true;
 }
 
-void spec_ask_groups(const struct controller *controller, const JobSpec *spec)
+void spec_ask_groups(const struct controller *controller, const JobSpec *spec, enum entry entry)
 {
     SCOPED(arena, arena);
     SCOPED(words, names);
@@ -291,7 +294,8 @@ void spec_ask_groups(const struct controller *controller, const JobSpec *spec)
     list_partitions(controller, spec, &arena, &names);
     VEC_EACH (name, &names) {
         const struct partition *partition = cluster_find_partition(controller->cluster, *name);
-        partition = partition_or_alternate(controller->cluster, partition, name);
+        if (entry == ENTERS_PARTITIONS)
+            partition = partition_or_alternate(controller->cluster, partition, name);
         if (partition)
             is_in_groups(controller, spec, partition->allow_groups);
     }
@@ -308,7 +312,7 @@ const char *spec_ignored_option(const struct controller *controller, const JobSp
     return "Ignoring --thread-spec since it's not allowed by configuration (AllowSpecResourcesUsage = No)";
 }
 
-bool spec_admit(struct controller *controller, struct spec *spec, struct error *err)
+bool spec_admit(struct controller *controller, struct spec *spec, enum entry entry, struct error *err)
 {
     SCOPED(arena, arena);
     JobSpec *record = spec->record;
@@ -318,7 +322,7 @@ bool spec_admit(struct controller *controller, struct spec *spec, struct error *
         record->specialized_case = JOB_SPEC__SPECIALIZED__NOT_SET;
         record->core_spec = 0;
     }
-    if (!qos_choices_read(controller, record, err) || !choose_partitions(controller, record, err) ||
+    if (!qos_choices_read(controller, record, err) || !choose_partitions(controller, record, entry, err) ||
         !batch_host_check(record, err))
         return false;
     const char *first = arena_copy(&arena, record->partition, strcspn(record->partition, ","));

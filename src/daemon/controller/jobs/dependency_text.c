@@ -161,17 +161,19 @@ static bool add_clause(struct reading *reading, const char *clause)
                   clause);
 }
 
-/* Appends the jobs in memory that a condition of `waiter` is about, unless `seen` has had them. */
+/* Appends the jobs in memory that a condition of `waiter` is about, unless `seen` has had them. One that is about a
+ * component is about them all, since they start together. */
 static void list_awaited(struct controller *controller, const Job *waiter, const Condition *condition, struct map *seen,
                          struct job_records *awaited)
 {
     struct targets targets = {.live = job_find(controller, condition->job_id), .count = 1};
     if (!targets.live)
         return;
-    if (condition->whole_array)
+    targets.live = job_leader(targets.live);
+    if (condition->whole_array || targets.live->record->het_id)
         targets.count = targets.live->submission->count;
     const Job *twin = targets_find_twin(waiter, condition, &targets);
-    uint32_t key[] = {twin ? twin->id : condition->job_id, !twin && condition->whole_array};
+    uint32_t key[] = {twin ? twin->id : targets.live->record->id, !twin && condition->whole_array};
     if (map_get(seen, key, sizeof(key)))
         return;
     map_put(seen, key, sizeof(key), seen);

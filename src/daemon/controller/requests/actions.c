@@ -4,13 +4,13 @@
 
 #include "daemon/controller/auth/rights.h"
 #include "daemon/controller/core/shutdown.h"
-#include "daemon/controller/jobs/admit.h"
 #include "daemon/controller/jobs/lifecycle.h"
 #include "daemon/controller/jobs/orders.h"
 #include "daemon/controller/jobs/reviews.h"
 #include "daemon/controller/jobs/steps.h"
 #include "daemon/controller/jobs/stop.h"
 #include "daemon/controller/nodes/needs.h"
+#include "daemon/controller/requests/het_submit.h"
 #include "daemon/controller/requests/update.h"
 #include "daemon/controller/tables/jobs.h"
 #include "daemon/controller/tables/nodes.h"
@@ -125,8 +125,7 @@ bool action_requeue(const struct call *call, struct job *job, bool hold, struct 
                       "it keeps being requeued, and has been cancelled; try again once it has gone");
     if (!job_has_script(job))
         return REFUSE(err, ERR_DISABLED, "its script is no longer kept");
-    if (!job->run && spec_shape(call->controller, job->spec, err) &&
-        !spec_has_quota(call->controller, job->spec, 1, err))
+    if (!het_may_revive(call->controller, job, err))
         return false;
     EACH_OF_HET (component, job)
         if (hold && component->record->hold != REASON__JobHeldAdmin)

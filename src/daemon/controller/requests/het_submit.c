@@ -2,6 +2,7 @@
 
 #include "daemon/controller/jobs/admit.h"
 #include "daemon/controller/jobs/het_queue.h"
+#include "lib/model/job_state.h"
 #include "lib/sched/sched.h"
 
 size_t submit_count_specs(const Submit *submit)
@@ -14,16 +15,19 @@ JobSpec *submit_spec(const Submit *submit, size_t index)
     return index ? submit->components[index - 1] : submit->spec;
 }
 
+bool het_refuse_licenses(size_t offset, struct error *err)
+{
+    error_set(err, "Invalid license specification");
+    error_lead(err, "%zu: license request allowed only on leader job", offset);
+    error_hint(err, "ask for all the job's licences in its first component");
+    return false;
+}
+
 static bool is_component(const JobSpec *spec, size_t index, struct error *err)
 {
     if (*spec->array)
         return REFUSE(err, ERR_INVALID_ARRAY, "a heterogeneous job cannot be an array");
-    if (!index || !*spec->licenses)
-        return true;
-    error_set(err, "Invalid license specification");
-    error_lead(err, "%zu: license request allowed only on leader job", index);
-    error_hint(err, "ask for all the job's licences in its first component");
-    return false;
+    return !index || !*spec->licenses || het_refuse_licenses(index, err);
 }
 
 static void count_submitted(struct controller *controller, const struct spec *spec, int change)
@@ -46,17 +50,40 @@ static bool have_quota(struct controller *controller, struct spec *const *specs,
     return counted == count;
 }
 
-struct shape *het_admit(struct controller *controller, struct spec *const *specs, size_t count, struct error *err)
+bool het_may_revive(struct controller *controller, const struct job *job, struct error *err)
 {
-    for (size_t i = 0; i < count; i++)
-        if (!is_component(specs[i]->record, i, err))
-            return NULL;
-    if (!have_quota(controller, specs, count, err))
-        return NULL;
+    struct spec *specs[MAX_COMPONENTS];
+    size_t count = 0;
+    EACH_OF_HET (component, job)
+        if (job_phase(component->record) == JOB_FINISHED && spec_shape(controller, component->spec, err))
+            specs[count++] = component->spec;
+    return have_quota(controller, specs, count, err);
+}
+
+static struct shape *get_shape_within_limits(struct controller *controller, struct spec *const *specs, size_t count,
+                                             struct error *err)
+{
     struct shape *shape = het_get_shape(controller, specs, count, err);
     if (!shape || shape_bar(shape) != REASON__OverLimit)
         return shape;
     refuse_for_limit(shape_barring_limit(shape), "the job's components cannot all keep", err);
     sched_put_shape(controller->sched, shape);
     return NULL;
+}
+
+bool het_could_run(struct controller *controller, struct spec *const *specs, size_t count, struct error *err)
+{
+    struct shape *shape = get_shape_within_limits(controller, specs, count, err);
+    if (!shape)
+        return false;
+    sched_put_shape(controller->sched, shape);
+    return true;
+}
+
+struct shape *het_admit(struct controller *controller, struct spec *const *specs, size_t count, struct error *err)
+{
+    for (size_t i = 0; i < count; i++)
+        if (!is_component(specs[i]->record, i, err))
+            return NULL;
+    return have_quota(controller, specs, count, err) ? get_shape_within_limits(controller, specs, count, err) : NULL;
 }

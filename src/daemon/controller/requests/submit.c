@@ -274,7 +274,9 @@ static bool admit(const struct call *call, struct spec *spec, Job *model, struct
 {
     struct controller *controller = call->controller;
     struct error *err = call->err;
-    if (!spec_admit(controller, spec, err) || !call_names_are_known(call, err)) /* of the groups that it went by */
+    if (!spec_admit(controller, spec, ENTERS_PARTITIONS, err))
+        return false;
+    if (!call_names_are_known(call, err)) /* of the groups that it went by */
         return false;
     if (!read_array(&controller->cluster->settings, spec->record, indexes, err))
         return false;

@@ -11,6 +11,7 @@
 #include "daemon/controller/jobs/reviews.h"
 #include "daemon/controller/jobs/throttle.h"
 #include "daemon/controller/jobs/watches.h"
+#include "daemon/controller/requests/het_submit.h"
 #include "daemon/controller/requests/resize.h"
 #include "daemon/controller/requests/submit.h"
 #include "daemon/controller/requests/top.h"
@@ -40,6 +41,10 @@ struct job_update {
     bool has_bad_conditions;
     struct error refusal;
     size_t conditions_given; /* to so many jobs */
+
+    /* A heterogeneous job that is changed as a whole is judged once, at its first component. */
+    uint32_t refused_het_id;
+    struct error het_refusal;
 };
 
 #define CHANGES(update, member) changes_field(update, offsetof(JobSpec, member))
@@ -113,6 +118,12 @@ static bool chooses_nodes(const struct job_field *field, const struct job *job)
     bool is_about_nodes = field->offset == offsetof(JobSpec, min_nodes) ||
                           field->offset == offsetof(JobSpec, max_nodes) || field->offset == offsetof(JobSpec, nodelist);
     return is_about_nodes && job_is_active(job->record);
+}
+
+/* The first component of a heterogeneous job has the licences of all. */
+static bool is_for_leader(const struct job_field *field, const struct job *job)
+{
+    return field->offset == offsetof(JobSpec, licenses) && job_is_follower(job->record);
 }
 
 static bool changes_time_limit(const ChangeJobs *request)
@@ -209,7 +220,7 @@ static bool set_values(const struct job_update *update, const struct job *job, J
     if (CHANGES(update, priority) && request->values->priority)
         spec->nice = 0;
     VEC_EACH (field, &update->fields)
-        if (!chooses_nodes(*field, job))
+        if (!chooses_nodes(*field, job) && !is_for_leader(*field, job))
             record_copy_field(spec, request->values,
                               protobuf_c_message_descriptor_get_field_by_name(&job_spec__descriptor, (*field)->name));
     if (changes_time_limit(request))
@@ -222,7 +233,12 @@ static bool set_values(const struct job_update *update, const struct job *job, J
     return true;
 }
 
-/* NULL if it is refused. */
+static enum entry entry_of(const struct job_update *update)
+{
+    return CHANGES(update, partition) ? ENTERS_PARTITIONS : STAYS_IN_PARTITIONS;
+}
+
+/* It has yet to be stored. NULL if it is refused. */
 static struct spec *make_changed_spec(const struct job_update *update, const struct job *job, struct error *err)
 {
     struct controller *controller = update->call->controller;
@@ -239,13 +255,55 @@ static struct spec *make_changed_spec(const struct job_update *update, const str
         spec->record->exclusive = false;
     bool is_admitted = set_values(update, job, spec->record, err) && job_fields_check_sizes(spec->record, err);
     if (is_admitted && job_phase(job->record) == JOB_PENDING && needs_admission(update))
-        is_admitted = spec_admit(controller, spec, err);
+        is_admitted = spec_admit(controller, spec, entry_of(update), err);
     if (!is_admitted) {
         spec_put(controller, spec);
         return NULL;
     }
-    spec_store(controller, spec);
     return spec;
+}
+
+/* Whether a heterogeneous job that waits could still run once `count` components, from this one on, have changed. A
+ * component that refuses the change for its own sake stays as it is. */
+static bool stays_feasible(const struct job_update *update, const struct job *job, size_t count, struct error *err)
+{
+    struct controller *controller = update->call->controller;
+    struct spec *specs[MAX_COMPONENTS];
+    struct error unused;
+    size_t size = 0;
+    EACH_OF_HET (component, job)
+        specs[size++] = component->spec;
+    if (!het_could_run(controller, specs, size, &unused)) /* so that it can be mended a component at a time */
+        return true;
+
+    for (size_t i = 0; i < size; i++) {
+        const struct job *component = job_leader(job) + i;
+        bool changes = component >= job && component < job + count;
+        struct spec *changed = changes ? make_changed_spec(update, component, &unused) : NULL;
+        specs[i] = changed ? changed : spec_get(component->spec);
+    }
+    bool could_run = het_could_run(controller, specs, size, err);
+    for (size_t i = 0; i < size; i++)
+        spec_put(controller, specs[i]);
+    return could_run;
+}
+
+static bool suits_whole_job(struct job_update *update, const struct job *job, size_t named, struct error *err)
+{
+    const Job *record = job->record;
+    bool names_all = named > 1;
+    if (!names_all && job_is_follower(record) && CHANGES(update, licenses) && *update->request->values->licenses)
+        return het_refuse_licenses(record->id - record->het_id, err);
+    if (!record->het_id || job_phase(record) != JOB_PENDING || !needs_admission(update))
+        return true;
+    if (!names_all)
+        return stays_feasible(update, job, 1, err);
+    if (!job_is_follower(record))
+        update->refused_het_id = stays_feasible(update, job, record->het_size, &update->het_refusal) ? 0 : record->id;
+    if (update->refused_het_id != record->het_id)
+        return true;
+    *err = update->het_refusal;
+    return false;
 }
 
 /* Sets `to`. */
@@ -258,6 +316,7 @@ static bool find_spec(struct job_update *update, const struct job *job, struct e
     struct spec *spec = make_changed_spec(update, job, err);
     if (!spec)
         return false;
+    spec_store(update->call->controller, spec);
     spec_put(update->call->controller, update->to);
     update->from_id = job->spec->id;
     update->to_id = spec->id;
@@ -358,10 +417,7 @@ static bool may_have_dependency(struct job_update *update, const struct job *job
     draft->array_task = job->record->array_task;
     if (!conditions_fit(draft, MAX(named, update->conditions_given + 1), err))
         return false;
-    bool awaits_own = false; /* component, which can start only with it */
-    for (size_t i = 0; i < draft->n_conditions; i++)
-        awaits_own |= draft->conditions[i]->job_id - job->record->het_id < job->record->het_size;
-    if (awaits_own || conditions_are_circular(controller, draft))
+    if (conditions_are_circular(controller, draft))
         return FAIL(err, "Circular job dependency");
     return true;
 }
@@ -380,7 +436,7 @@ void job_update_ask_groups(const struct job_update *update, const struct job *jo
         changed.partition = update->request->values->partition;
     if (CHANGES(update, reservation))
         changed.reservation = update->request->values->reservation;
-    spec_ask_groups(update->call->controller, &changed);
+    spec_ask_groups(update->call->controller, &changed, entry_of(update));
 }
 
 /* Sets `*kept` to NULL unless the job is to give nodes back. */
@@ -414,7 +470,7 @@ bool job_update_apply(struct job_update *update, struct job *job, size_t named, 
         return false;
     if (CHANGES(update, dependency) && !may_have_dependency(update, job, named, err))
         return false;
-    if (!find_spec(update, job, err) || !has_quota(update, job, err))
+    if (!suits_whole_job(update, job, named, err) || !find_spec(update, job, err) || !has_quota(update, job, err))
         return false;
     if (changes_holdings(update, job) && !holdings_can_follow(update->call->controller, job, update->to->record, err))
         return false;
