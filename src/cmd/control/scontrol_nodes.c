@@ -36,7 +36,7 @@ static const struct node_key {
     {"InstanceId", 9}, {"InstanceType", 9},
     {"NodeAddr", 5, .note = "it outlasts a reconfigure"}, {"NodeHostname", 5, .note = "it is only shown"},
     {"CertToken", 2, WORD_MISSING, "machines get their keys from `berth join`"},
-    {"CpuBind", 2, WORD_MISSING, "give srun --cpu-bind"},
+    {"CpuBind", 2},
     {"Gres", 1, WORD_MISSING, "edit slurm.conf and reconfigure, or take GPUs out with `berth drain`"},
     {"Topology", 1, WORD_MISSING, "edit topology.conf, and reconfigure"},
 };

@@ -164,8 +164,6 @@ int salloc_main(const char *const *words, size_t count)
     if (!allocation)
         return say_no_allocation("Job submit/allocate failed", &client, &err);
     channel_done(&client.channel);
-    if (!last->options.quiet)
-        say("Granted job allocation %u", allocation->job->id);
     if (last->options.spec.no_shell)
         return 0;
     return run_command(&last->parser, allocation, client.state, &ownership);

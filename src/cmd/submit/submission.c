@@ -202,6 +202,23 @@ static void ring_bell(const struct job_options *options, int64_t waited_ms)
         fd_write_all(STDOUT_FILENO, "\a", 1);
 }
 
+/* Returns whether it said that the job is queued. */
+static bool say_why_it_waits(const struct client *client, const struct job_options *options, const Submitted *submitted)
+{
+    bool is_salloc = options->spec.kind == JOB_KIND__SALLOC;
+    bool is_queued = !submitted->started && options->immediate_s != 1;
+    if (options->quiet || (!is_queued && !submitted->configuring))
+        return false;
+    if (is_salloc)
+        say(is_queued ? "Pending job allocation %u" : "Granted job allocation %u", submitted->job_id);
+    if (is_queued)
+        say("job %u queued and waiting for resources", submitted->job_id);
+    else if (is_salloc)
+        say("Waiting for resource configuration");
+    advise_reason(client->state, submitted->job_id);
+    return is_queued;
+}
+
 const Allocation *allocation_obtain(struct client *client, const struct components *components, StepCreate *first_step,
                                     struct ownership *ownership, struct error *err)
 {
@@ -211,21 +228,18 @@ const Allocation *allocation_obtain(struct client *client, const struct componen
         return NULL;
     int64_t submitted_ms = clock_steady_ms();
     verbose_submitted(options, submitted->job_id);
-    if (!submitted->started)
+    bool waits = !submitted->started || submitted->configuring;
+    if (waits)
         giving_up_allow(submitted->job_id, options->spec.kind);
-    bool tells = !submitted->started && !options->quiet && options->immediate_s != 1;
-    if (tells && options->spec.kind == JOB_KIND__SALLOC)
-        say("Pending job allocation %u", submitted->job_id);
-    if (tells) {
-        say("job %u queued and waiting for resources", submitted->job_id);
-        advise_reason(client->state, submitted->job_id);
-    }
+    bool tells = say_why_it_waits(client, options, submitted);
     const Allocation *allocation = await_start(client, options, submitted->job_id, submitted->started, err);
-    if (!submitted->started)
+    if (waits)
         giving_up_forbid();
     if (!allocation)
         return NULL;
-    verbose_ready(options, allocation->job);
+    bool salloc_tells = options->spec.kind == JOB_KIND__SALLOC && !options->quiet;
+    if (options->verbosity || (salloc_tells && submitted->configuring))
+        say_nodes_are_ready(allocation->job);
     ring_bell(options, clock_steady_ms() - submitted_ms);
     if (tells)
         say("job %u has been allocated resources", submitted->job_id);
@@ -234,6 +248,8 @@ const Allocation *allocation_obtain(struct client *client, const struct componen
     if (!x11_forward_start(client->state, allocation, err))
         return NULL;
     channel_send(&client->channel, EMPTY_MESSAGE(DETACH, detach));
+    if (salloc_tells && !submitted->configuring)
+        say("Granted job allocation %u", allocation->job->id);
     return allocation;
 }
 

@@ -37,11 +37,9 @@ static void format_nodes(struct buf *out, const Job *job)
     hostlist_fold(out, names.items, names.count, FOLD_FOR_PROGRAMS);
 }
 
-void verbose_ready(const struct job_options *options, const Job *job)
+void say_nodes_are_ready(const Job *job)
 {
     SCOPED(buf, nodes);
-    if (!options->verbosity)
-        return;
     format_nodes(&nodes, job);
     say("Nodes %s are ready for job", buf_text(&nodes));
 }

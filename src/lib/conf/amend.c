@@ -105,7 +105,7 @@ bool conf_amend_node(struct cluster *cluster, struct node *node, const Amendment
             entry.key = "Features";
         if (strcaseeq(entry.key, "ActiveFeatures")) /* the origins keep those that are available */
             changed.features = entry.text;
-        else if (list_has_ignoring_case("Features,Feature,Weight", entry.key))
+        else if (list_has_ignoring_case("CpuBind,Features,Feature,Weight", entry.key))
             keys_set(&target, &entry);
         else
             problem_error(problems, &entry, "edit slurm.conf, then run scontrol reconfigure",

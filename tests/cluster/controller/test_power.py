@@ -70,6 +70,13 @@ def test_a_node_that_fails_to_wake_costs_no_job(site):
     assert (srun.returncode, salloc.returncode, cluster.wait_file("node")) == (0, 0, "n2")
 
 
+def test_salloc_says_that_it_waits_for_its_nodes(site):
+    said = up(site, CLOUD).run("salloc", "-N2", "true").stderr
+    assert re.sub(r"salloc: | \d+$", "", said, flags=re.M).splitlines() == [
+        "Granted job allocation", "Waiting for resource configuration", "Nodes n[1-2] are ready for job",
+        "Relinquishing job allocation"]
+
+
 def test_a_job_that_is_cancelled_before_its_nodes_wake_gives_them_back(site):
     cluster = up(site, CLOUD, "ResumeRate=1\n", resume=RESUME)
     job = cluster.submit("-N2")

@@ -258,7 +258,7 @@ static bool amend(const struct call *call, const struct numbers *nodes, struct s
     RECORD_BORROW(&amendment, settings, settings);
     bool sets_features = false;
     VEC_EACH (setting, settings)
-        sets_features |= !strcaseeq((*setting)->key, "Weight");
+        sets_features |= !list_has_ignoring_case("CpuBind,Weight", (*setting)->key);
     VEC_EACH (index, nodes) {
         struct node *node = &controller->cluster->nodes.items[*index];
         amendment.name = (char *)node->name;

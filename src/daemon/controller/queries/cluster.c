@@ -92,6 +92,8 @@ static NodeInfo *describe_node(const struct controller *controller, uint32_t ind
     info->responding = state->agent != NULL;
     info->future = node_is_future(controller, state);
     info->agent_start_time = state->agent_start_time;
+    if (state->enrolment && state->enrolment->sent_us > 0) /* the steady clock begins at a boot */
+        info->boot_time = state->agent_start_time - state->enrolment->sent_us / 1000000;
     info->alloc_cpus = node_usable_cpus(node) - free->cpu_count;
     if (newer_runs_on(controller, state)->count) /* what those runs have is not known, so the node takes no job */
         info->alloc_cpus = node_usable_cpus(node);

@@ -234,10 +234,12 @@ static bool acknowledge(const struct call *call, struct job *job)
         return true;
     if (job->spec->record->kind == JOB_KIND__SRUN && call->message->submit->first_step)
         step_create_ahead(call, call->message->submit->first_step, job);
-    EACH_OF_HET (component, job)
+    Submitted submitted = SUBMITTED__INIT;
+    EACH_OF_HET (component, job) {
         if (!note.size)
             spec_describe_bar(component->spec, &note);
-    Submitted submitted = SUBMITTED__INIT;
+        submitted.configuring |= component->record->configuring;
+    }
     submitted.job_id = job->record->id;
     submitted.started = job->record->start_time != 0;
     submitted.note = (char *)buf_text(&note);

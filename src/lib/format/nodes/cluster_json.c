@@ -36,6 +36,7 @@ static void put_node_use(json_t *object, const NodeInfo *node)
     put_text(object, "reason", text_or(node->status->reason, node->gres_reason));
     put_number(object, "reason_changed_at", *node->status->reason ? node->status->reason_time : 0);
     put_text(object, "reason_set_by_user", *node->status->reason ? node->status->reason_user : "");
+    put_number(object, "boot_time", node->boot_time);
     put_number(object, "slurmd_start_time", node->agent_start_time);
 }
 

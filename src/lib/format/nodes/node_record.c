@@ -53,6 +53,10 @@ static void write_note(struct buf *out, const char *before, const char *key, con
 
 static void write_times(struct buf *out, const NodeInfo *node, const char *next)
 {
+    buf_printf(out, "%sBootTime=", next);
+    format_date(out, node->boot_time, "None");
+    buf_puts(out, " SlurmdStartTime=");
+    format_date(out, node->agent_start_time, "None");
     buf_printf(out, "%sLastBusyTime=", next);
     format_date(out, node->last_busy_time, "Unknown");
     buf_puts(out, " ResumeAfterTime=");
@@ -108,8 +112,6 @@ void format_node_record(struct buf *out, const ClusterInfo *cluster, size_t inde
     buf_puts(out, " MCS_label=N/A");
     write_note(out, next, "NextState", node_next_state(node));
     write_partitions(out, cluster, index, next);
-    buf_printf(out, "%sSlurmdStartTime=", next);
-    format_date(out, node->agent_start_time, "None");
     write_times(out, node, next);
     buf_printf(out, "%sCfgTRES=", next);
     format_node_tres(out, node, false);
