@@ -61,6 +61,22 @@ def test_a_newer_job_goes_on_with_its_gpus_and_its_steps(cluster, how):
     assert f"job {job} of " in (cluster.state / "controller.log").read_text()
 
 
+def test_a_heterogeneous_job_of_the_backup_stays_whole_and_a_newer_one_s_parts_are_named(cluster):
+    def submit(*options):
+        return cluster.submit("-o", "/dev/null", *options, "-n1", ":", "-n1", wrap=f"echo >$SLURM_JOB_ID; {UNTIL_GO}")
+    older = submit("-H")
+    cluster.run("berth", "backup", "night.db")
+    cluster.run("scontrol", "release", older)
+    newer = submit()
+    for job in (older, newer):
+        cluster.wait_file(str(job))
+    restore(cluster, "deleted")
+    wait_for(lambda: cluster.out("squeue", "-htR", "-Si", "-o%i").split(), ["1+0", "1+1", "3", "4"])
+    assert f"job 4 was a component of job {newer}" in (cluster.state / "controller.log").read_text()
+    cluster.go()
+    wait_for(lambda: cluster.out("squeue", "-h", "-o%i"), "4")
+
+
 def test_no_job_of_the_backup_runs_twice(cluster):
     def submit(name, then, *options):
         return cluster.submit("-o", "/dev/null", *options, wrap=f"echo {name} >>runs; echo $PPID >{name}; {then}")

@@ -236,6 +236,9 @@ void adoption_try(struct controller *controller, const struct newer_run *first)
     job_review_soon(controller, job);
     notice_add(controller, "job %u of %s started after the backup was made, and goes on", record->id,
                job->spec->record->user);
+    if (!record->het_id && job_is_follower(claim->job))
+        notice_add(controller, "job %u was a component of job %u, and no longer ends with it; cancel it then",
+                   record->id, claim->job->het_id);
 
     /* None of the reports that were kept is of an end on a node, so the record stays. */
     for (size_t i = 0; i < witnesses.count; i++) {
