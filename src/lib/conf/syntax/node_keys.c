@@ -29,7 +29,8 @@ static const struct key rows[] = {
     SET("Weight", KEY_NUMBER, weight, "1"),
     ALIAS("Feature", "Features"),
     PLUMBING("BcastAddr"), PLUMBING("Parameters"),
-    READ_ELSEWHERE("Port", AS_IN_SLURM), NOT_DONE("Topology", NULL, "the topology's file says where each node is"),
+    NO_EFFECT("Port", "every node listens on SlurmdPort"),
+    NOT_DONE("Topology", NULL, "the topology's file says where each node is"),
 };
 
 static const struct key set_rows[] = {
