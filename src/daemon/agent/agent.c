@@ -121,10 +121,21 @@ static void pass_on(const struct agent_job *job, Report report)
     tell_controller(job->agent, MESSAGE(REPORT, report, &report));
 }
 
+/* The supervisor leaves the private folders to the process of the Epilog, which may be killed or not start. */
+static void tidy_after_failure(const struct agent_job *job, const Report *ended)
+{
+    const Aftercare *aftercare = ready_of(job) ? ready_of(job)->aftercare : NULL;
+    if (job->stage == JOB_SUPERVISED && aftercare && aftercare->n_base_paths &&
+        (*ended->epilog_failure || *ended->node_fault))
+        job->agent->io->start_tidying(job->agent->io->context, &job->attempt, aftercare);
+}
+
 static void keep(struct agent_job *job, const Report *report)
 {
-    if (report->kind == REPORT__KIND__JOB_ENDED)
+    if (report->kind == REPORT__KIND__JOB_ENDED) {
+        tidy_after_failure(job, report);
         job->stage = JOB_ENDED;
+    }
     VEC_PUSH(&job->reports, record_clone(report));
     pass_on(job, *report);
 }

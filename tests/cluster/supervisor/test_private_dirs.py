@@ -128,6 +128,18 @@ def test_the_folders_go_whatever_is_killed(node, lost):
 
 
 @needs_hosts
+def test_the_folders_go_if_the_process_that_removes_them_is_killed(node):
+    last = node.write_hook("last", TELL_PARENT)
+    up(node, f"CloneNSEpilog={last} CloneNSEpilog_Wait=600\n")
+    node.submit(wrap="touch /tmp/file", user=NOBODY)
+    remover = int(node.wait_file("parent"))
+    node.run("scontrol", "update", "NodeName=head", "State=DRAIN", "Reason=x")  # a later drain would set off a sweep
+    kill(remover)
+    node.wait_idle()
+    wait_for(lambda: kept(node), [])
+
+
+@needs_hosts
 def test_a_job_keeps_its_folders_through_restarts_and_a_new_config(node):
     up(node)
     job = node.submit("-o", "out", wrap=f"echo kept >/tmp/file; echo >ready; {UNTIL_GO}; srun cat /tmp/file")
@@ -221,6 +233,7 @@ node_confs:
       dir_confs:
         - {{path: /tmp, tmpfs: true, options: "noexec,size=1m"}}
         - {{path: "{top}/scratch/%j", base_path: "{top}/fast", options: noexec}}
+        - path: "{top}/scratch/of%j/deep/er"
         - path: "{node.work}/%u/own"
 """)
     node.start_cluster(SITE + LINUX)

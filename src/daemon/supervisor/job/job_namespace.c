@@ -153,16 +153,19 @@ bool job_namespace_run_epilog(const struct run *run, struct env *env, int fd, st
     return fd < 0 || run_script("CloneNSEpilog", space->clone_epilog, space->clone_epilog_wait_s, env, fd, err);
 }
 
-/* One whose name has the job's id was made for it, and no other job will want it. It goes only if it is empty. */
+/* A folder whose path has the job's id was made for it, and no other job will want it. It goes only if it is empty. */
 static void remove_mount_point(struct folders *folders, const PrivateDir *dir)
 {
+    struct arena *arena = &folders->arena;
     struct error ignored;
-    if (folders->plan.space->is_emulated || !strstr(text_base_name(dir->path), "%j"))
+    if (folders->plan.space->is_emulated)
         return;
-    const char *path = private_mounts_target(&folders->arena, &folders->plan, dir);
-    SCOPED_FD parent = trusted_path_open(path_parent(&folders->arena, path), MISSING_FAIL, &ignored);
-    if (parent >= 0)
-        unlinkat(parent, text_base_name(path), AT_REMOVEDIR);
+    for (PrivateDir part = *dir; strstr(part.path, "%j"); part.path = (char *)path_parent(arena, part.path)) {
+        const char *path = private_mounts_target(arena, &folders->plan, &part);
+        SCOPED_FD parent = trusted_path_open(path_parent(arena, path), MISSING_FAIL, &ignored);
+        if (parent >= 0)
+            unlinkat(parent, text_base_name(path), AT_REMOVEDIR);
+    }
 }
 
 static bool remove_folders(struct folders *folders, struct error *err)
