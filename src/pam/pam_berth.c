@@ -102,6 +102,16 @@ static bool take_variable(pam_handle_t *pam, const char *line, bool joins)
     return false;
 }
 
+/* A login that has the node's /tmp cannot use a display whose cookie is in the job's. It keeps that of `ssh -X`. */
+static void drop_hidden_display(pam_handle_t *pam)
+{
+    const char *file = pam_getenv(pam, "XAUTHORITY");
+    if (!file || access(file, F_OK) == 0 || errno != ENOENT)
+        return;
+    pam_putenv(pam, "XAUTHORITY");
+    pam_putenv(pam, "DISPLAY");
+}
+
 /* `berth adopt` prints the job's variables if it succeeds, and otherwise one line that says why not. */
 static bool adopt(pam_handle_t *pam, int flags, int count, const char **arguments, uid_t user, enum stage stage)
 {
@@ -118,8 +128,11 @@ static bool adopt(pam_handle_t *pam, int flags, int count, const char **argument
     if (status == 0) {
         bool joins = stage == STAGE_SESSION &&
                      strcasecmp(find_argument(count, arguments, "join_container=", "true"), "false") != 0;
-        while (line && take_variable(pam, line, joins))
-            line = strtok_r(NULL, "\n", &rest);
+        bool has_display = false;
+        for (; line && take_variable(pam, line, joins); line = strtok_r(NULL, "\n", &rest))
+            has_display |= strncmp(line, "DISPLAY=", strlen("DISPLAY=")) == 0;
+        if (has_display)
+            drop_hidden_display(pam);
         return !line;
     }
 

@@ -112,7 +112,10 @@ static void drop_holds(struct book *book, const uint32_t *step_id)
 static CpuSettings settings_of(const CpuPolicy *policy)
 {
     CpuSettings settings = *policy->before;
-    const CpuSettings *wanted = policy->n_holds ? policy->holds[policy->n_holds - 1]->wanted : policy->before;
+    const CpuSettings *wanted = policy->before;
+    for (size_t i = 0; i < policy->n_holds; i++)
+        if (!policy->holds[i]->is_paused)
+            wanted = policy->holds[i]->wanted;
     if (*wanted->governor) {
         settings.governor = wanted->governor;
         settings.speed_khz = wanted->speed_khz;
@@ -206,7 +209,22 @@ bool cpu_ledger_hold(const char *node_dir, uint32_t step_id, const struct cpu_fr
     return save_book(&book, err) && write_policies(&book, err) && ok;
 }
 
-static void release(const char *node_dir, const uint32_t *step_id)
+static void pause_own_holds(struct book *book, bool is_paused)
+{
+    uint32_t self = (uint32_t)getpid();
+    VEC_EACH (each, &book->policies) {
+        CpuPolicy *policy = *each;
+        for (size_t i = 0; i < policy->n_holds; i++) {
+            if (policy->holds[i]->supervisor != self || policy->holds[i]->is_paused == is_paused)
+                continue;
+            policy->holds[i]->is_paused = is_paused;
+            policy->is_settled = false;
+        }
+    }
+}
+
+/* Either pointer may be NULL. */
+static void revise(const char *node_dir, const uint32_t *released_step, const bool *is_paused)
 {
     SCOPED(book, book);
     struct error err;
@@ -214,17 +232,24 @@ static void release(const char *node_dir, const uint32_t *step_id)
     if (!path_may_exist(ledger_path(&book.arena, node_dir)))
         return;
     bool is_open = open_book(&book, node_dir, &err);
-    drop_holds(&book, step_id);
+    drop_holds(&book, released_step);
+    if (is_paused)
+        pause_own_holds(&book, *is_paused);
     if (!is_open || !write_policies(&book, &err))
         log_line("CPU clocks have not been put back: %s", err.text);
 }
 
 void cpu_ledger_release(const char *node_dir, uint32_t step_id)
 {
-    release(node_dir, &step_id);
+    revise(node_dir, &step_id, NULL);
+}
+
+void cpu_ledger_pause(const char *node_dir, bool is_paused)
+{
+    revise(node_dir, NULL, &is_paused);
 }
 
 void cpu_ledger_settle(const char *node_dir)
 {
-    release(node_dir, NULL);
+    revise(node_dir, NULL, NULL);
 }

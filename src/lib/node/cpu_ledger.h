@@ -15,5 +15,7 @@ bool cpu_ledger_hold(const char *node_dir, uint32_t step_id, const struct cpu_fr
                      const struct numbers *job_cpus, struct error *err);
 /* What cannot be put back is logged, and tried again at each later call. */
 void cpu_ledger_release(const char *node_dir, uint32_t step_id);
+/* While the calling supervisor's job is suspended, its holds do not count. */
+void cpu_ledger_pause(const char *node_dir, bool is_paused);
 /* Only ends the holds of supervisors that have gone. */
 void cpu_ledger_settle(const char *node_dir);

@@ -111,6 +111,21 @@ def test_of_steps_that_overlap_the_latest_counts_and_the_last_restores(machine):
     wait_for(lambda: clocks[0], AT_FIRST)
 
 
+def test_a_suspended_job_does_not_slow_the_job_that_has_its_cpus(machine):
+    clocks = Clocks(machine)
+    cluster = clocks.cluster
+    job = cluster.submit(wrap="srun --cpu-freq=low sh -c 'echo >ready; exec sleep infinity'")
+    cluster.wait_file("ready")
+    cluster.run("scontrol", "suspend", job)
+    wait_for(lambda: clocks[0], AT_FIRST)
+    assert clocks.during("--cpu-freq=high") == "userspace 3000000 3000000"
+    assert clocks[0] == AT_FIRST
+    cluster.run("scontrol", "resume", job)
+    wait_for(lambda: clocks[0], "userspace 1200000 1200000")
+    cluster.end(job)
+    assert clocks[0] == AT_FIRST
+
+
 @pytest.mark.parametrize("with_agent", [False, True])
 def test_clocks_are_put_back_after_a_supervisor_is_killed(machine, with_agent):
     clocks = Clocks(machine)

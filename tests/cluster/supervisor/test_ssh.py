@@ -19,11 +19,11 @@ daemon:x:1:1::/:/bin/sh
 OPENABLE = 'for gpu in {}/dev/nvidia?; do cat $gpu 2>&1 | grep -q "not permitted" || basename $gpu; done'
 
 
-def start_sshd(lab, node):
+def start_sshd(lab, node, arguments=""):
     skip_without("pam")
     key = node.folder / "key"
     subprocess.run(["ssh-keygen", "-qt", "ed25519", "-N", "", "-f", key], check=True)
-    module = f"{lab.programs}/pam_berth.so state={node.state} berth={lab.programs}/berth"
+    module = f"{lab.programs}/pam_berth.so state={node.state} berth={lab.programs}/berth {arguments}"
     (node.folder / "pam").mkdir()
     (node.folder / "pam/sshd").write_text(
         f"auth required pam_permit.so\naccount required {module}\nsession required {module}\n")

@@ -7,8 +7,9 @@ import subprocess
 from pathlib import Path
 
 import pytest
-from harness import DAEMON, NOBODY, UNTIL_GO, needs_preload, wait_for
+from harness import DAEMON, NOBODY, SERVERS, UNTIL_GO, needs_preload, wait_for
 from hosts import CONF, needs_hosts
+from test_ssh import start_sshd
 
 pytestmark = [needs_hosts, pytest.mark.skipif(not all(map(shutil.which, ["Xvfb", "xauth", "xdpyinfo", "xwd"])),
                                               reason="needs Xvfb and X11's tools")]
@@ -129,3 +130,18 @@ def test_a_job_with_a_private_tmp_has_a_display_if_the_site_allows_one(lab, star
     head.run("scontrol", "reconfigure")
     assert "X11 forwarding not available" in head.refusal("salloc", "--x11", "true")
     assert "Ignoring --x11" in head.run("salloc", "srun", "--x11", "true").stderr
+
+
+@pytest.mark.skipif(not SERVERS.exists(), reason="needs the sshd that scripts/test unpacks")
+@pytest.mark.parametrize("joins, expected", [(True, "321x123 pixels\n"), (False, "")])
+def test_a_login_has_the_display_if_it_can_see_the_cookie(lab, start_screen, joins, expected):
+    head = lab["head"]
+    (head.conf / "job_container.conf").write_text(f"AutoBasePath=true BasePath={head.folder}/base\n")
+    start_screen(head.start_cluster(ALONE + "PrologFlags=X11\nNamespaceType=namespace/tmpfs\n"))
+    ssh = start_sshd(lab, head, f"join_container={joins}")
+    salloc = head.start("salloc", "--x11", "sh", "-c", f"echo >ready; {UNTIL_GO}", user=NOBODY)
+    head.wait_file("ready")
+    login = ssh("nobody", f'echo $SLURM_JOB_ID; [ -z "$DISPLAY$XAUTHORITY" ] || {SIZE} || echo broken')
+    assert login.stdout == f"1\n{expected}"
+    head.go()
+    assert salloc.wait() == 0

@@ -47,3 +47,8 @@ void cpu_clocks_end(const struct run *run, uint32_t step_id, const char *asked)
     if (is_tuned(run, step_id, asked))
         cpu_ledger_release(run->node->dir, step_id);
 }
+
+void cpu_clocks_pause(const struct run *run, bool is_paused)
+{
+    cpu_ledger_pause(run->node->dir, is_paused);
+}

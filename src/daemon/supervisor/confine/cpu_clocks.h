@@ -11,3 +11,5 @@ void cpu_clocks_begin(const struct run *run, uint32_t step_id, const char *asked
                       struct buf *warning);
 /* Does nothing for a step that has not begun. */
 void cpu_clocks_end(const struct run *run, uint32_t step_id, const char *asked);
+/* For when the job is suspended or resumed. Another job may have its CPUs in between. */
+void cpu_clocks_pause(const struct run *run, bool is_paused);

@@ -251,6 +251,7 @@ static void suspend(struct job *job)
     job->suspension = suspension_begin(job->services->tree, job->run->node_alloc->n_cpus);
     apply(job, EVENT_SUSPEND);
     steps_pause(job->steps);
+    cpu_clocks_pause(job->run, true);
 }
 
 static void resume(struct job *job)
@@ -258,6 +259,7 @@ static void resume(struct job *job)
     suspension_end(job->suspension);
     job->suspension = NULL;
     apply(job, EVENT_RESUME);
+    cpu_clocks_pause(job->run, false);
     proc_tree_signal_all(job->services->tree, SIGCONT);
 }
 
