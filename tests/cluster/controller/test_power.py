@@ -99,6 +99,12 @@ def test_exclusions_keep_nodes_on_and_outlast_a_restart(site):
     assert "= ALL\n" in cluster.out("scontrol", "show", "config").partition("SuspendExcNodes")[2][:30]
 
 
+def test_a_partition_switches_no_node_off_that_nothing_could_wake(site):
+    cluster = site.up(CONF + "SuspendProgram=/nowhere/suspend\nPartitionName=thrifty Nodes=ALL PowerDownOnIdle=YES\n")
+    cluster.end(cluster.stay("-p", "thrifty", "-N2"))
+    assert states(cluster) == ["idle"] * 4
+
+
 def test_emulation_runs_no_program_that_could_stop_a_real_machine(site):
     reboot, suspend = (site.write_hook(name, "touch ran") for name in ("reboot", "suspend"))
     cluster = site.up(CONF + f"SlurmctldHost=localhost\nRebootProgram={reboot}\nSuspendProgram={suspend}\n"

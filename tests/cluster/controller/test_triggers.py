@@ -31,6 +31,19 @@ def test_triggers_fire_for_the_events_of_nodes_and_jobs(cluster):
     assert listed(cluster) == ["draining", "drained", "down", "up", "resume", "fail"]
 
 
+def test_the_end_of_an_array_is_that_of_its_last_task(cluster):
+    array = cluster.submit("-H", "--array=1-2")
+    set_trigger(cluster, "early", f"--jobid={array}", "--fini")
+    cluster.run("scancel", f"{array}_1")
+    set_trigger(cluster, "late", f"--jobid={array}", "--fini")
+    set_trigger(cluster, "round", "--reconfig")
+    cluster.run("scontrol", "reconfigure")
+    cluster.wait_file("round.log")
+    assert listed(cluster) == ["fini", "fini"]
+    cluster.run("scancel", array)
+    assert cluster.wait_file("early.log") == cluster.wait_file("late.log") == str(array)
+
+
 def test_triggers_outlast_a_restart_which_is_an_event_too(cluster):
     job = cluster.stay()
     set_trigger(cluster, "fini", f"--jobid={job}", "--fini")

@@ -41,8 +41,8 @@ void job_wake_nodes(struct controller *controller, struct job *job)
     if (!rules->suspend && !rules->resume && !rules->reboot)
         return;
     bool reboots = job->spec->record->reboot && rules->reboot;
-    bool powers_down =
-        rules->suspend && cluster_find_partition(controller->cluster, record->partition)->powers_down_on_idle;
+    bool powers_down = rules->suspend && rules->resume &&
+                       cluster_find_partition(controller->cluster, record->partition)->powers_down_on_idle;
     for (size_t i = 0; i < record->n_node_allocs; i++) {
         struct live_node *node = node_of_job(controller, job, i);
         if (reboots && node_power(controller, node) == POWER__ON) { /* waking is as good as a reboot */

@@ -88,7 +88,7 @@ bool handle_set_trigger(const struct call *call)
     wanted.offset_s = asked->offset_s;
     wanted.program = asked->program;
     wanted.permanent = asked->permanent;
-    if (job && job_has_ended(job->record))
+    if (job && job_has_ended(job->record) && !trigger_awaits_array(job))
         return FAIL_CODE(call->err, ERR_ALREADY_DONE);
     if (!call_names_are_known(call, call->err) || !has_room(controller, &wanted, call->err))
         return false;

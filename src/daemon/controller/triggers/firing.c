@@ -43,6 +43,11 @@ bool trigger_follow_job(Trigger *trigger, const struct job *job)
     return true;
 }
 
+bool trigger_awaits_array(const struct job *job)
+{
+    return job->record->array_id == job->record->id && job->submission->unfinished;
+}
+
 /* The first that the config names; or any, if it names none. */
 static bool is_primary(const struct controller *controller, const char *origin)
 {
@@ -163,7 +168,7 @@ static bool match_job(struct round *round, Trigger *trigger)
     SCOPED(arena, arena);
     const struct job *job = job_find(round->controller, trigger->job_id);
     const Job *record = job ? job->record : NULL;
-    bool is_over = !job || job_is_over(record);
+    bool is_over = !job || (job_is_over(record) && !trigger_awaits_array(job));
     int64_t due = 0;
     if (is_over && trigger->events & TRIGGER_FINI)
         due = round->now + MAX(0, trigger->offset_s);

@@ -16,3 +16,5 @@ void triggers_note_start(struct controller *controller);
 void triggers_note_store_failure(struct controller *controller);
 /* Returns when to look again. */
 int64_t triggers_fire(struct controller *controller);
+/* An array's id is also that of its first task. For a trigger it stands for the array, until all its tasks end. */
+bool trigger_awaits_array(const struct job *job);
