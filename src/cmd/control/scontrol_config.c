@@ -90,6 +90,12 @@ static void write_entry(struct buf *out, const char *before, const char *key, co
     buf_puts(out, quote);
 }
 
+static void write_entries(struct buf *out, Setting *const *settings, size_t count)
+{
+    for (size_t i = 0; i < count; i++)
+        write_entry(out, " ", settings[i]->key, settings[i]->value);
+}
+
 static void write_node(struct buf *out, const NodeInfo *node)
 {
     const char *name = node->status->name;
@@ -98,13 +104,20 @@ static void write_node(struct buf *out, const NodeInfo *node)
         write_entry(out, " ", "NodeHostname", node->hostname);
     if (*node->address && !streq(node->address, name))
         write_entry(out, " ", "NodeAddr", node->address);
-    buf_printf(out, " CPUs=%u Sockets=%u CoresPerSocket=%u ThreadsPerCore=%u RealMemory=%" PRIu64, node->cpus,
-               node->sockets, node->cores_per_socket, node->threads_per_core, node->mem_mb);
+    if (node->boards > 1 && node->sockets % node->boards == 0)
+        buf_printf(out, " Boards=%u SocketsPerBoard=%u", node->boards, node->sockets / node->boards);
+    else
+        buf_printf(out, " Sockets=%u", node->sockets);
+    buf_printf(out, " CoresPerSocket=%u ThreadsPerCore=%u CPUs=%u RealMemory=%" PRIu64, node->cores_per_socket,
+               node->threads_per_core, node->cpus, node->mem_mb);
+    write_entries(out, node->unshown, node->n_unshown);
+    if (*node->cpu_bind)
+        write_entry(out, " ", "CpuBind", node->cpu_bind);
     if (node->tmp_mb)
         buf_printf(out, " TmpDisk=%" PRIu64, node->tmp_mb);
     buf_printf(out, " Weight=%u", node->weight);
-    if (*node->features)
-        write_entry(out, " ", "Features", node->features);
+    if (*node->available_features || *node->features)
+        write_entry(out, " ", "Features", text_or(node->available_features, node->features));
     buf_puts(out, *node->gres ? " Gres=" : "");
     for (const char *at = node->gres; *at; at++) { /* without the sockets that it shows in brackets */
         if (*at == '(')
@@ -112,16 +125,23 @@ static void write_node(struct buf *out, const NodeInfo *node)
         else
             buf_add(out, at, 1);
     }
-    buf_puts(out, node->future ? " State=FUTURE\n" : "\n");
+    if (node->is_cloud || node->future)
+        write_entry(out, " ", "State", node->is_cloud ? "CLOUD" : "FUTURE");
+    buf_puts(out, "\n");
 }
 
 static void write_partition(struct buf *out, const PartitionInfo *partition)
 {
     for (size_t i = 0; i < partition->n_settings; i++) {
         const Setting *setting = partition->settings[i];
+        if (*setting->as_written) {
+            write_entry(out, " ", setting->key, setting->as_written);
+            continue;
+        }
         bool is_unset = list_has("(null),N/A,NONE", setting->value) ||
                         (list_has("ALL,UNLIMITED", setting->value) && !list_has("Nodes,DefaultTime", setting->key));
-        if (i && (is_unset || list_has("TotalCPUs,TotalNodes,TRES", setting->key)))
+        bool is_written_later = list_has("PowerDownOnIdle,ResumeTimeout,SuspendTime,SuspendTimeout", setting->key);
+        if (i && (is_unset || is_written_later || list_has("TotalCPUs,TotalNodes,TRES", setting->key)))
             continue;
         if (!streq(setting->key, "JobDefaults")) {
             write_entry(out, i ? " " : "", setting->key, setting->value);
@@ -131,6 +151,7 @@ static void write_partition(struct buf *out, const PartitionInfo *partition)
         for (const char *at = setting->value; *at; at++)
             buf_add(out, *at == ',' ? " " : at, 1);
     }
+    write_entries(out, partition->unshown, partition->n_unshown);
     buf_puts(out, "\n");
 }
 

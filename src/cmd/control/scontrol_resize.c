@@ -55,7 +55,7 @@ int scontrol_write_resize_scripts(struct scontrol *scontrol, JobFilter *filter)
     if (!client_list(&scontrol->client, MESSAGE(LIST_JOBS, list_jobs, &request), &listing, &err))
         return say_call_failed("slurm_load_jobs", &err);
     VEC_EACH (info, &listing.jobs)
-        if ((*info)->job->id == own_id && job_is_active((*info)->job))
+        if (((*info)->job->id == own_id || (*info)->job->het_id == own_id) && job_is_active((*info)->job))
             return write_scripts(*info, listing.view.cluster);
     return 0;
 }

@@ -111,10 +111,20 @@ static bool create_step(struct client *client, const struct components *componen
     for (size_t i = 0; i < parts->count; i++) {
         StepCreate create = describe_step(&components->items[i]->options);
         create.job_id = job_id;
+        create.inherits_nodes = parser_given(&components->items[i]->parser, "nodes") == FROM_ENVIRONMENT;
         create.het_group = components->items[i]->group;
         creates[i] = arena_copy(&parts->arena, &create, sizeof(create));
     }
-    return step_request(client, parts, creates, err);
+    if (!step_request(client, parts, creates, err))
+        return false;
+
+    for (size_t i = 0; i < parts->count; i++) {
+        const Job *job = parts->items[i].allocation->job;
+        if (job->n_given_back && creates[i]->spec->min_nodes > job->n_node_allocs)
+            say("error: SLURM_JOB_NUM_NODES environment variable conflicts with allocated node count (%u != %zu).",
+                creates[i]->spec->min_nodes, job->n_node_allocs);
+    }
+    return true;
 }
 
 /* The parts are one MPI program, so --mpi is for all of them. */

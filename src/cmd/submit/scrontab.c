@@ -91,7 +91,25 @@ static bool read_options(const struct crontab_entry *entry, struct components *j
     return job_options_reconcile(parser) && filter_options(parser) && job_options_finish(parser);
 }
 
-/* NULL on failure. The job starts with what a login sets, and nothing of this command's unless --export says so. */
+/* Only the values that the entry itself gives. This command's own variables may be root's, and are not the job's. */
+static bool gather_exports(struct parser *parser, Inheritance *inheritance, struct error *err)
+{
+    const struct job_options *options = parser->record;
+    Inheritance gathered;
+    char **own = environ;
+    if (!options->export && !options->export_file)
+        return true;
+    environ = (char *[]){NULL};
+    bool ok = inheritance_gather(&parser->arena, options, &gathered, err);
+    environ = own;
+    if (!ok)
+        return false;
+    inheritance->environment = gathered.environment;
+    inheritance->login_environment = !strcaseeq(text_or(options->export, ""), "NIL");
+    return true;
+}
+
+/* NULL on failure. The job starts with what a login sets. */
 static const Submitted *submit_entry(struct client *client, const struct crontab_entry *entry, struct components *job,
                                      struct error *err)
 {
@@ -107,7 +125,7 @@ static const Submitted *submit_entry(struct client *client, const struct crontab
     Inheritance inheritance = INHERITANCE__INIT;
     inheritance.login_environment = true;
     inheritance.umask = S_IWGRP | S_IWOTH;
-    if ((options->export || options->export_file) && !inheritance_gather(&parser->arena, options, &inheritance, err))
+    if (!gather_exports(parser, &inheritance, err))
         return NULL;
     Payload payload = PAYLOAD__INIT;
     payload.script = (ProtobufCBinaryData){script.size, (uint8_t *)script.data};

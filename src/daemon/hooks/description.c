@@ -99,7 +99,7 @@ static lua_Integer encode_shared(const JobSpec *spec)
     if (spec->exclusive_to_owner)
         return 2;
     if (spec->exclusive)
-        return spec->exclusive_to_owner ? 2 : 0;
+        return 0;
     return spec->oversubscribe ? 1 : NO_VAL16;
 }
 

@@ -23,12 +23,6 @@ static void set_number_if_given(lua_State *lua, const PartitionInfo *partition, 
         table_set_number(lua, key, mb);
 }
 
-static void set_cap(lua_State *lua, const PartitionInfo *partition, const char *key, const char *setting)
-{
-    table_set_number(lua, key, UINT32_MAX);
-    set_number_if_given(lua, partition, key, setting);
-}
-
 static void push_partition(lua_State *lua, const PartitionInfo *partition, uint32_t cpus)
 {
     static const char *const lists[][2] = {{"nodes", "Nodes"},
@@ -39,8 +33,6 @@ static void push_partition(lua_State *lua, const PartitionInfo *partition, uint3
                                            {"allow_qos", "AllowQos"},
                                            {"deny_accounts", "DenyAccounts"},
                                            {"deny_qos", "DenyQos"},
-                                           {"allow_alloc_nodes", "AllocNodes"},
-                                           {"alternate", "Alternate"},
                                            {"billing_weights_str", "TRESBillingWeights"},
                                            {"qos", "QoS"}};
     static const char *const numbers[][2] = {
@@ -62,8 +54,6 @@ static void push_partition(lua_State *lua, const PartitionInfo *partition, uint3
     for (size_t i = 0; i < COUNT(states); i++)
         if (streq(partition->state, states[i]))
             table_set_number(lua, "state_up", (lua_Integer)i);
-    set_cap(lua, partition, "max_cpus_per_node", "MaxCPUsPerNode");
-    set_cap(lua, partition, "max_cpus_per_socket", "MaxCPUsPerSocket");
     table_set_number(lua, "default_time", partition->default_time_min ? partition->default_time_min : NO_VAL);
     table_set_number(lua, "flag_default", partition->is_default);
     table_set_number(lua, "max_time", partition->max_time_min);

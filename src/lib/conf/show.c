@@ -25,6 +25,29 @@ Setting *setting_list_add(struct arena *arena, struct setting_list *settings, co
     return setting;
 }
 
+static void add_as_written(struct arena *arena, const struct origin *origins, const char *const *keys, size_t count,
+                           struct setting_list *settings)
+{
+    for (size_t i = 0; i < count; i++)
+        if (origin_find(origins, keys[i]))
+            setting_list_add(arena, settings, keys[i], origin_text(origins, keys[i]));
+}
+
+void conf_list_unshown_of_node(struct arena *arena, const struct node *node, struct setting_list *settings)
+{
+    static const char *const kept[] = {"CoreSpecCount", "CpuSpecList", "MemSpecLimit", "RestrictedCoresPerGPU"};
+    if (node->spec_cpu_count || node->mem_spec_mb || node->cores_kept_per_gpu) /* sinfo asks this of every node */
+        add_as_written(arena, node->origins, kept, COUNT(kept), settings);
+    add_as_written(arena, node->origins, (const char *[]){"SuspendTime"}, 1, settings);
+}
+
+void conf_list_unshown_of_partition(struct arena *arena, const struct partition *partition,
+                                    struct setting_list *settings)
+{
+    static const char *const keys[] = {"PowerDownOnIdle", "ResumeTimeout", "SuspendTime", "SuspendTimeout"};
+    add_as_written(arena, partition->origins, keys, COUNT(keys), settings);
+}
+
 struct shown {
     struct arena *arena;
     const struct cluster *cluster;
@@ -194,6 +217,9 @@ void conf_show_partition(struct arena *arena, const struct cluster *cluster, con
     add_totals(&shown);
     add_key(&shown, "TRESBillingWeights", NULL);
     add_key(&shown, "GpuLinksDef", NULL);
+    VEC_EACH (setting, settings)
+        if (streq((*setting)->value, "UNLIMITED")) /* which is also what some show if they are not set */
+            (*setting)->as_written = (char *)origin_text(partition->origins, (*setting)->key);
     if (cluster->settings.power.is_automatic)
         add_power(&shown);
 }

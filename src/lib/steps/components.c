@@ -162,6 +162,9 @@ const Step *step_seen_from(struct arena *arena, const Step *step, size_t step_no
         if (!view)
             break;
         view->submit_line = step->submit_line;
+        view->time_limit_min = step->time_limit_min;
+        view->job_variables = step->job_variables;
+        view->n_job_variables = step->n_job_variables;
         view->tasks = step->tasks;
         view->node_allocs = step->node_allocs;
         view->n_node_allocs = step->n_node_allocs;

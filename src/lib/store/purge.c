@@ -5,6 +5,7 @@
 #include "lib/store/counters.h"
 #include "lib/store/kept.h"
 #include "lib/store/salvage.h"
+#include "lib/store/schema.h"
 #include "lib/store/specs.h"
 
 /* Few enough that a piece holds up neither other reads and commits nor a disk that is nearly full. */
@@ -37,6 +38,7 @@ struct piece {
     struct id_ranges jobs, steps, scripts, environments;
     VEC(int64_t) spec_ids;
     struct kept_runs runs;
+    size_t runs_taken;
     size_t damaged; /* records that have been set aside */
 };
 
@@ -244,6 +246,26 @@ static void set_run_aside(struct piece *piece, bool with_spec)
     piece->damaged++;
 }
 
+/* Those that the query lists, which are about to go. */
+static void take_runs(struct piece *piece)
+{
+    struct query *query = &piece->query;
+    while (query_next(query)) {
+        SCOPED(arena, arena);
+        const Job *job = salvage_read_job(query, &arena);
+        const JobSpec *spec = salvage_read_spec(query, &arena);
+        int64_t spec_id = query_number(query, "spec_id");
+        piece->runs_taken++;
+        bool has_new_spec = !piece->spec_ids.count || piece->spec_ids.items[piece->spec_ids.count - 1] != spec_id;
+        if (has_new_spec)
+            VEC_PUSH(&piece->spec_ids, spec_id);
+        if (!job || !spec)
+            set_run_aside(piece, !spec && has_new_spec);
+        else if (job->end_time >= piece->purge->before[PURGE_USAGE])
+            keep_run(piece, job, spec);
+    }
+}
+
 static void read_runs(struct piece *piece, struct id_range range)
 {
     struct query *query = &piece->query;
@@ -255,19 +277,7 @@ static void read_runs(struct piece *piece, struct id_range range)
                 "  WHERE id BETWEEN :first_id AND :last_id) AS runs"
                 " LEFT JOIN specs ON specs.id = spec_id",
                 DB_VALUES(db_number("first_id", range.first), db_number("last_id", range.last)));
-    while (query_next(query)) {
-        SCOPED(arena, arena);
-        const Job *job = salvage_read_job(query, &arena);
-        const JobSpec *spec = salvage_read_spec(query, &arena);
-        int64_t spec_id = query_number(query, "spec_id");
-        bool has_new_spec = !piece->spec_ids.count || piece->spec_ids.items[piece->spec_ids.count - 1] != spec_id;
-        if (has_new_spec)
-            VEC_PUSH(&piece->spec_ids, spec_id);
-        if (!job || !spec)
-            set_run_aside(piece, !spec && has_new_spec);
-        else if (job->end_time >= piece->purge->before[PURGE_USAGE])
-            keep_run(piece, job, spec);
-    }
+    take_runs(piece);
 }
 
 static void delete_range(struct batch *batch, const char *sql, const struct id_range *range)
@@ -304,6 +314,75 @@ static uint32_t purge_jobs(struct piece *piece)
     put_kept_runs(piece);
     add_deletions(piece);
     return last_id;
+}
+
+/* The first job from that id on that is not over, and has a run that ended before then; or 0. */
+static uint32_t find_with_old_runs(struct piece *piece, uint32_t first_id, int64_t before, bool *recurs)
+{
+    SCOPED(arena, arena);
+    struct query *query = &piece->query;
+    uint32_t id = 0;
+    query_begin(
+        query, piece->db,
+        "SELECT id, record AS job FROM jobs WHERE end_time = :not_ended AND id >= :first_id AND EXISTS"
+        " (SELECT 1 FROM attempts WHERE attempts.id = jobs.id AND attempts.end_time < :before)"
+        " ORDER BY id LIMIT 1",
+        DB_VALUES(db_number("not_ended", NOT_ENDED), db_number("first_id", first_id), db_number("before", before)));
+    while (query_next(query)) {
+        const Job *job = salvage_read_job(query, &arena);
+        id = (uint32_t)query_number(query, "id");
+        *recurs = job && job->recurs;
+    }
+    return id;
+}
+
+static void drop_steps_before(struct piece *piece, uint32_t id, uint32_t attempt)
+{
+    batch_add(piece->batch, "DELETE FROM steps WHERE job_id = :id AND attempt < :attempt",
+              DB_VALUES(db_number("id", id), db_number("attempt", attempt)));
+}
+
+/* Purges up to `most` runs of one job, and returns how many. Fewer than that were the last of them. */
+static size_t purge_runs_of(struct piece *piece, uint32_t id, size_t most)
+{
+    size_t taken = piece->runs_taken;
+    uint32_t end = ask_id(piece,
+                          "SELECT max(attempt) + 1 FROM (SELECT attempt FROM attempts"
+                          " WHERE id = :id AND end_time < :before ORDER BY attempt LIMIT :count) AS oldest",
+                          DB_VALUES(db_number("id", id), db_number("before", piece->purge->before[PURGE_JOBS]),
+                                    db_number("count", (int64_t)most)));
+    struct db_values runs = DB_VALUES(db_number("id", id), db_number("attempt", end));
+    query_begin(&piece->query, piece->db,
+                "SELECT attempts.id AS id, attempt, 0 AS is_latest, spec_id, attempts.record AS job,"
+                " specs.record AS spec FROM attempts LEFT JOIN specs ON specs.id = spec_id"
+                " WHERE attempts.id = :id AND attempt < :attempt",
+                runs);
+    take_runs(piece);
+    drop_steps_before(piece, id, end);
+    batch_add(piece->batch, "DELETE FROM attempts WHERE id = :id AND attempt < :attempt", runs);
+    return piece->runs_taken - taken;
+}
+
+/* A crontab's job is never over, so its runs go one by one. Their specs are left to purge_unused_specs(). */
+static void purge_recurring(struct piece *piece, struct purge *purge)
+{
+    int64_t before = parts_go_before(purge, PURGE_STEPS);
+    for (size_t done = 0; done < JOBS_IN_A_PIECE; done++) {
+        bool recurs = false;
+        uint32_t id = before ? find_with_old_runs(piece, purge->next_recurring_id, before, &recurs) : 0;
+        purge->has_done_recurring = !id;
+        if (recurs)
+            done += purge_runs_of(piece, id, JOBS_IN_A_PIECE - done);
+        if (!id || done >= JOBS_IN_A_PIECE)
+            break;
+        if (recurs)
+            drop_steps_before(piece, id,
+                              ask_id(piece,
+                                     "SELECT max(attempt) + 1 FROM attempts WHERE id = :id AND end_time < :before",
+                                     DB_VALUES(db_number("id", id), db_number("before", before))));
+        purge->next_recurring_id = id + 1;
+    }
+    put_kept_runs(piece);
 }
 
 /* An outage first loses only its reason. Its span stays for as long as other use does, or that time would count as
@@ -367,7 +446,9 @@ bool store_purge_piece(struct store *store, struct purge *purge, const struct pu
         begin(&piece, purge);
     if (has_jobs_left(purge))
         purge->next_id = purge_jobs(&piece) + 1;
-    if (!has_jobs_left(purge) && purge_unused_specs(&piece, purge)) {
+    if (!has_jobs_left(purge) && !purge->has_done_recurring && !piece.runs_taken) /* or the piece is large enough */
+        purge_recurring(&piece, purge);
+    if (purge->has_done_recurring && purge_unused_specs(&piece, purge)) {
         purge_the_rest(&piece);
         purge->is_over = true;
     }

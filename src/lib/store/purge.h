@@ -2,7 +2,7 @@
  *
  * A purge goes through the jobs in order of id, a piece to a commit. A submission goes whole or not at all, and only
  * with what is its own: a spec stays for as long as any job has it. What the jobs used is kept, without their names,
- * commands and paths, so that reports do not change. */
+ * commands and paths, so that reports do not change. A crontab's job, which has no end, loses its old runs. */
 #pragma once
 
 #include "lib/model/cluster.h"
@@ -11,8 +11,8 @@
 /* Set `before` and zero the rest. */
 struct purge {
     int64_t before[PURGE_KINDS]; /* what had ended by then goes; 0 keeps all of that kind */
-    bool has_begun, is_over;
-    uint32_t next_id, last_id;
+    bool has_begun, has_done_recurring, is_over;
+    uint32_t next_id, last_id, next_recurring_id;
     int64_t next_spec_id;
 };
 

@@ -89,7 +89,8 @@ static bool needs_live_changes(const Message *message)
     if (message->body_case == MESSAGE__BODY_CHANGE_PARTITION)
         return message->change_partition->verb != AMENDMENT__VERB__UPDATE;
     if (message->body_case == MESSAGE__BODY_ORDER)
-        return message->order->kind_case == ORDER__KIND_NOTICE;
+        return message->order->kind_case == ORDER__KIND_NOTICE ||
+               (message->order->kind_case == ORDER__KIND_STEP && message->order->step->n_job_variables);
     if (message->body_case != MESSAGE__BODY_CHANGE_JOBS)
         return false;
     const ChangeJobs *change = message->change_jobs;

@@ -23,19 +23,19 @@
 #define FEATURE_EARLY_STEP "early-step"
 /* the flags of lib/model/record_flags.h */
 #define FEATURE_FLAG_BITS "flag-bits"
-/* Launch.imex_channel_count and NodeAlloc.imex_channel */
+/* Submit.components, JobRef.offset and Job.het_id */
 #define FEATURE_HETEROGENEOUS "heterogeneous"
 /* StepLaunch.world */
 #define FEATURE_HET_STEPS "het-steps"
 /* Launch.imex_channel_count and NodeAlloc.imex_channel */
 #define FEATURE_IMEX "imex"
-/* ChangeJobs 20 to 24, Amendment.verb; notices, and a step's limit */
+/* ChangeJobs 20 to 24, Amendment.verb; notices, a step's limit, and Step.job_variables */
 #define FEATURE_LIVE_CHANGES "live-changes"
 /* --container-name, -save and -entrypoint */
 #define FEATURE_NAMED_CONTAINERS "named-containers"
 /* a list in --nodes, --batch, --spread-segments and --consolidate-segments */
 #define FEATURE_NODE_CHOICES "node-choices"
-/*  */
+/* Launch.over_memory_kill */
 #define FEATURE_OVER_MEMORY_KILL "over-memory-kill"
 /* Launch.uses_pam */
 #define FEATURE_PAM_SESSION "pam-session"
@@ -45,7 +45,7 @@
 #define FEATURE_REBOOT "reboot"
 /* Launch.serial_hooks */
 #define FEATURE_SERIAL_HOOKS "serial-hooks"
-/* Launch.over_memory_kill */
+/* --resv-ports, --wait-for-children, --send-libs and input_rank */
 #define FEATURE_SRUN_EXTRAS "srun-extras"
 /* Launch.vsize_percent */
 #define FEATURE_VSIZE "vsize"

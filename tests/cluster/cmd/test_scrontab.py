@@ -4,7 +4,7 @@ import json
 import pwd
 
 import pytest
-from harness import CONF, DAEMON, NOBODY, needs_root
+from harness import CONF, DAEMON, NOBODY, UNTIL_GO, needs_root, wait_for
 
 TABLE = "OUT=nightly\n#SCRON -J tidy -t 5\n30 4 * * mon-fri echo $OUT $HOME\n"
 
@@ -75,6 +75,66 @@ def test_root_edits_a_table_as_its_owner_and_others_cannot_read_it(cron):
     assert "only root can edit" in cron.refusal("scrontab", "-u", name, "-", stdin="@daily x\n", user=NOBODY)
     cron.run("scrontab", "-u", name, "-r")
     assert len(queue(cron)) == 1
+
+
+def test_top_leaves_an_entry_alone(cron):
+    other = cron.submit("--begin=now+1day", "--nice=100")
+    cron.run("scontrol", "top", other)
+    assert "crontab" in cron.refusal("scontrol", "top", 1)
+    assert cron.field(1, "%y") == "0"
+
+
+def test_an_entry_gets_none_of_the_variables_of_whoever_installs_it(site):
+    site.up(CONF + "ScronParameters=enable\nAccountingStoreFlags=job_env\n")
+    site.run("scrontab", "-", stdin="#SCRON --export=ALL,SECRET,OWN=1\n@daily x\n",
+             env={"SECRET": "hidden", "SLURM_JWT": "hidden"})
+    kept = site.out("sacct", "-j", 1, "--env-vars")
+    assert "OWN=1" in kept and "hidden" not in kept
+
+
+def options_for_srun(site):
+    return f"#SCRON -D {site.work} --export=ALL,BERTH_STATE={site.state},PATH={site.env['PATH']}\n"
+
+
+def restart_at(site, set_clock, offset):
+    site.run("berth", "down", "--keep-jobs")
+    set_clock(offset)
+    site.up((site.conf / "slurm.conf").read_text())
+
+
+def test_a_step_of_an_entry_is_cancelled_without_the_flag(site, set_clock):
+    site.up(CONF + "ScronParameters=enable,explicit_scancel\n")
+    site.run("scrontab", "-", stdin=options_for_srun(site) + f"@daily srun sh -c 'echo >up; {UNTIL_GO}'\n")
+    restart_at(site, set_clock, "+1d")
+    site.wait_file("up")
+    assert "without --cron" in site.refusal("scancel", "1.batch")
+    site.run("scancel", "1.0")
+    wait_for(lambda: site.field(1, "%T %r"), "PENDING BeginTime")
+
+
+@pytest.mark.both_stores
+def test_the_old_runs_of_an_entry_are_purged_while_it_goes_on(site, set_clock):
+    def runs():
+        return site.history("JobID,State", "-D", "-S", "2020-01-01")
+
+    site.up(CONF + "ScronParameters=enable\n")
+    site.run("scrontab", "-", stdin=options_for_srun(site) + "@daily srun true\n")
+    run = ["1|COMPLETED", "1.batch|COMPLETED", "1.0|COMPLETED"]
+    for count, offset in enumerate(["+1d", "+5d", "+9d"], 1):
+        restart_at(site, set_clock, offset)
+        wait_for(runs, run * count + ["1|PENDING"])
+    (site.conf / "slurmdbd.conf").write_text("PurgeJobAfter=6days\nPurgeStepAfter=2days\n")
+    restart_at(site, set_clock, "+9d")
+    wait_for(runs, run[:2] + run + ["1|PENDING"])
+
+
+def test_a_node_that_fails_to_wake_costs_an_entry_no_run(site, set_clock):
+    resume = site.write_hook("resume", '[ "$1" = n1 ] || berth boot "$1"')
+    site.up(CONF.replace("Gres=gpu:a100:2", "State=CLOUD") + "PartitionName=hasty Nodes=n1 ResumeTimeout=1\n"
+            f"ScronParameters=enable\nSuspendProgram=/nowhere\nResumeProgram={resume}\n")
+    site.run("scrontab", "-", stdin=f"#SCRON -D {site.work}\n@daily echo $SLURMD_NODENAME >where\n")
+    restart_at(site, set_clock, "+1d")
+    assert site.wait_file("where") == "n2"
 
 
 def test_a_site_must_enable_it(cluster):

@@ -5,6 +5,7 @@ import re
 
 import pytest
 from harness import CONF, DAEMON, NOBODY, UNTIL_GO, is_alive, needs_root, wait_for
+from wire import Line, frame, kind_of
 
 THREE = CONF.replace("n[1-2]", "n[1-3]") + "Licenses=solver:4\n"
 
@@ -82,6 +83,7 @@ def test_a_job_gives_back_a_node_from_its_middle(site):
     parts = cluster.out("srun", f"--jobid={job}", "--overlap", "-N1", "sh", "-c", show, ":", "--overlap", "-N1", "sh",
                         "-c", show)
     assert sorted(line.split()[0] for line in parts.splitlines()) == ["n1", "n3"]
+    assert {line.split(None, 1)[1] for line in parts.splitlines()} == {"n[1,3] 2 0,1"}
     cluster.run("scancel", f"{job}.0")
     wait_for(lambda: cluster.out("squeue", "-hs", "-j", job, "-o", "%j"), "batch")
 
@@ -99,6 +101,53 @@ def test_a_node_that_was_away_when_it_was_given_back_is_cleared_when_it_returns(
     assert not is_alive(pids[2]) and cluster.field(job, "%T %N") == "RUNNING n[1-2]"
     cluster.go()
     cluster.wait_state(job, "COMPLETED")
+
+
+def test_an_epilog_that_fails_on_a_node_that_was_given_back_drains_it(site):
+    cluster = site.up(THREE + f"Epilog={site.write_hook('epilog', '[ $SLURMD_NODENAME != n3 ]')}\n")
+    job, _ = start_on_three(cluster)
+    update(cluster, job, "NumNodes=2")
+    wait_for(lambda: cluster.out("sinfo", "-hR", "-o", "%N %E"), "n3 Epilog error")
+
+
+def test_steps_keep_their_size_in_the_history_and_those_that_a_shrink_stops_are_cancelled(site):
+    cluster = site.up(THREE)
+    job = cluster.submit("-N3", wrap=f"""
+        srun -N1 -w n2 true; srun -N1 -w n3 true; srun -N1 -w n2 sh -c 'echo >up; exec sleep infinity'; true""")
+    cluster.wait_file("up")
+    update(cluster, job, "NodeList=n1,n3")
+    cluster.wait_state(job, "COMPLETED")
+    steps = [line.split("|") for line in cluster.history("State,AllocTRES", "-j", job)[2:]]
+    assert [state.split()[0] for state, _ in steps] == ["COMPLETED", "COMPLETED", "CANCELLED"]
+    assert {tres for _, tres in steps} == {"cpu=1,mem=100M,node=1"}
+
+
+def test_srun_makes_do_with_the_nodes_that_are_left_unless_it_names_a_count(site):
+    cluster = site.up(THREE)
+    cluster.submit("-W", "-o", "out", "-N1", ":", "-N2", wrap="""
+        scontrol -Q update JobId=$SLURM_JOB_ID+1 NumNodes=1 >/dev/null; ls *.sh
+        srun --het-group=1 printenv SLURMD_NODENAME; srun --het-group=1 -N2 true 2>/dev/null || echo refused""")
+    assert cluster.wait_file("out").splitlines() == [
+        "slurm_job_2_resize.sh",
+        "srun: error: SLURM_JOB_NUM_NODES environment variable conflicts with allocated node count (2 != 1).",
+        "n2", "refused"]
+
+
+def test_a_job_whose_supervisor_is_older_than_its_agent_is_not_changed(site):
+    cluster = site.up(THREE)
+    job, _ = start_on_three(cluster)
+    cluster.kill("n3")
+    wait_for(lambda: "agent of n3" in cluster.run("scancel", "-s", "CONT", job, status=None).stderr)
+    with Line(cluster.state / "controller.sock") as agent:
+        agent.put(frame(enrol={"node": "n3", "features": ["live-changes"], "attempts": [{"job_id": job}]}) +
+                  frame(report={"attempt": {"job_id": job}, "kind": "READY"}) +
+                  frame(report={"attempt": {"job_id": job + 1}, "kind": "JOB_ENDED"}))
+        while kind_of(message := agent.next()) != "order" or not message.order.HasField("forget"):
+            pass
+        for words in [f"JobId={job} NodeList=n1,n3", f"StepId={job}.0 TimeLimit=5"]:
+            assert "earlier release started it on n3" in cluster.refusal("scontrol", "update", *words.split())
+        update(cluster, job, "NumNodes=2")
+    cluster.run("berth", "up")
 
 
 def test_a_lost_node_is_given_back_first(site):

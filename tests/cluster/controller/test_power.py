@@ -54,6 +54,14 @@ def test_idle_nodes_go_off_and_a_job_wakes_only_what_it_needs(site):
     assert cluster.out("srun", "-G1", "printenv", "SLURMD_NODENAME") == "n1"
 
 
+def test_a_script_that_chose_its_node_gets_that_nodes_gpus_once_it_has_woken(site):
+    cluster = site.up("GresTypes=gpu\nNodeName=n1 Gres=gpu:a100:1 State=CLOUD Features=a\n"
+                      "NodeName=n2 Gres=gpu:h100:2 State=CLOUD Features=b\nPartitionName=p Nodes=ALL Default=YES\n" +
+                      PLAYED)
+    cluster.submit("-N2", "-G3", "-C", "a|b", "--batch=b", "-o", "out", wrap="echo $SLURMD_NODENAME $SLURM_JOB_GPUS")
+    assert cluster.wait_file("out") == "n2 0,1"
+
+
 def test_a_node_that_fails_to_wake_costs_no_job(site):
     conf = CLOUD + "PartitionName=hasty Nodes=n1 ResumeTimeout=1\n"
     cluster = up(site, conf, resume='[ "$1" = n1 ] || berth boot "$1"')

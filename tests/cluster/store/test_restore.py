@@ -77,6 +77,42 @@ def test_a_heterogeneous_job_of_the_backup_stays_whole_and_a_newer_one_s_parts_a
     wait_for(lambda: cluster.out("squeue", "-h", "-o%i"), "4")
 
 
+@pytest.mark.parametrize("backed_up", ["before it started", "before it shrank"])
+def test_a_job_that_has_given_a_node_back_goes_on_without_it(site, backed_up):
+    cluster = site.up(CONF.replace("n[1-2]", "n[1-4]"))
+    if backed_up == "before it started":
+        cluster.run("berth", "backup", "night.db")
+    job = cluster.submit("-N4", "--gres=gpu:2", "-o", "out", wrap=f"""
+        srun -K0 sh -c 'echo >$SLURMD_NODENAME; {UNTIL_GO}' 2>/dev/null
+        srun -N2 sh -c 'set -f; echo $SLURMD_NODENAME $SLURM_JOB_NODELIST' | sort""")
+    for node in range(1, 5):
+        cluster.wait_file(f"n{node}")
+    if backed_up == "before it shrank":
+        cluster.run("berth", "backup", "night.db")
+    cluster.run("scontrol", "update", f"JobId={job}", "NodeList=n1,n3")
+    cluster.submit("-W", "-N2", "--gres=gpu:2", "-o", "/dev/null")
+    heir = cluster.submit("-w", "n2", "--gres=gpu:2", wrap=f"echo >heir; {UNTIL_GO}")
+    cluster.wait_file("heir")
+    restore(cluster)
+    wait_for(lambda: cluster.out("squeue", "-h", "-Si", "-o", "%i %T %N").splitlines(),
+             [f"{job} RUNNING n[1,3]", f"{heir} RUNNING n2"])
+    assert f"{job}.0" in cluster.out("squeue", "-hs", "-o", "%i").split()
+    cluster.go()
+    cluster.wait_state(job, "COMPLETED")
+    assert cluster.wait_file("out").splitlines()[-2:] == ["n1 n[1,3]", "n3 n[1,3]"]
+
+
+def test_a_job_that_has_ended_since_keeps_all_its_nodes_in_the_history(site):
+    cluster = site.up(CONF.replace("n[1-2]", "n[1-4]"))
+    job = cluster.submit("-N4", wrap=f"echo >began; {UNTIL_GO}")
+    cluster.wait_file("began")
+    cluster.run("berth", "backup", "night.db")
+    cluster.go()
+    cluster.submit("-W", "-N4", "--exclusive", "-o", "/dev/null")
+    restore(cluster)
+    wait_for(lambda: cluster.field(job, "%T %D"), "NODE_FAIL 4")
+
+
 def test_no_job_of_the_backup_runs_twice(cluster):
     def submit(name, then, *options):
         return cluster.submit("-o", "/dev/null", *options, wrap=f"echo {name} >>runs; echo $PPID >{name}; {then}")

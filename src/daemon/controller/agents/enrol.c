@@ -40,10 +40,12 @@ static void reconcile(struct controller *controller, struct live_node *node, con
         size_t node_index = node_index_in(node, job);
         job->run->nodes[node_index].launch_serial = 0;
         if (lists(enrol, job->record->id, job->record->attempt)) {
+            if (node_index == 0 && restore_record(controller))
+                recovery_find_job(controller, job);
             order_control(controller, job, node_index);
             steps_send(controller, job, node_index);
         } else if (restore_awaits_node(controller, node->status)) {
-            recovery_lose_job(controller, job, node_index);
+            recovery_lose_job(controller, job, node_index, rebooted);
         } else if (rebooted) {
             SCOPED(arena, arena);
             job_lose_node(controller, job, node_index, true,

@@ -45,6 +45,8 @@ bool handle_report(const struct call *call)
         job_take_report(controller, job, node_index, report);
     else
         newer_run_take_report(controller, node, report);
+    if (!job && report->kind == REPORT__KIND__JOB_ENDED && *report->epilog_failure) /* as on a node given back */
+        report_drain_for_hook(controller, node, report);
     if (report->kind == REPORT__KIND__JOB_ENDED)
         send_forget(controller, node, report->attempt);
     if (report->kind == REPORT__KIND__JOB_ENDED && !*report->node_fault)

@@ -27,5 +27,9 @@ PartitionInfo *describe_partition(const struct cluster *cluster, const struct pa
     info->tier = partition->tier;
     conf_show_partition(arena, cluster, partition, &settings);
     info->settings = settings_keep(arena, &settings, &info->n_settings);
+    struct setting_list unshown = {0};
+    conf_list_unshown_of_partition(arena, partition, &unshown);
+    if (unshown.count)
+        info->unshown = settings_keep(arena, &unshown, &info->n_unshown);
     return info;
 }

@@ -54,13 +54,15 @@ static bool check_nodes(struct controller *controller, struct job *job)
     assert(placement->count == job->record->n_node_allocs);
     for (size_t i = 0; i < placement->count; i++) {
         const struct live_node *node = node_at(controller, placement->items[i].node);
+        bool is_in_place = streq(job->record->node_allocs[i]->node, node->status->name); /* --batch moves some */
+        size_t index = is_in_place ? i : node_index_in(node, job);
         const char *trouble = NULL;
-        if (!take_cards(controller, &placement->items[i], job->record->node_allocs[i]))
+        if (!take_cards(controller, &placement->items[i], job->record->node_allocs[index]))
             trouble = "woke without a GPU that the job had been given";
         else if (!node_can_launch(controller, node))
             trouble = "woke, but cannot start jobs";
         if (trouble) {
-            job_lose_node(controller, job, i, true,
+            job_lose_node(controller, job, index, true,
                           arena_printf(&arena, "its node %s %s", node->status->name, trouble));
             return false;
         }

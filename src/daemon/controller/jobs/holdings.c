@@ -87,27 +87,35 @@ static void leave(struct controller *controller, struct job *job, size_t node_in
     if (node && node->agent)
         node_kill_stale(controller, node, &attempt);
     run_leave_node(controller, job, node_index);
-    steps_lose_node(controller, job, node_index);
+    steps_cancel_on_node(controller, job, node_index);
 }
 
-/* Sets the new index of each node, or NODE_GIVEN_BACK. */
-static void close_ranks(struct controller *controller, struct job *job, const bool *kept, uint32_t *new_indexes)
+void holdings_record_given_back(Job *record, const bool *kept, int64_t time)
 {
-    Job *record = job->record;
     size_t count = 0;
     for (size_t i = 0; i < record->n_node_allocs; i++) {
-        new_indexes[i] = kept[i] ? (uint32_t)count : NODE_GIVEN_BACK;
         if (kept[i]) {
-            job->run->nodes[count] = job->run->nodes[i];
             record->node_allocs[count++] = record->node_allocs[i];
             continue;
         }
         GivenBack *given_back = record_new(&given_back__descriptor);
         given_back->node_alloc = record->node_allocs[i];
-        given_back->time = now_s(controller);
+        given_back->time = time;
         RECORD_APPEND(record, given_back, given_back);
     }
     record->n_node_allocs = count;
+}
+
+/* Sets the new index of each node, or NODE_GIVEN_BACK. */
+static void close_ranks(struct controller *controller, struct job *job, const bool *kept, uint32_t *new_indexes)
+{
+    uint32_t count = 0;
+    for (size_t i = 0; i < job->record->n_node_allocs; i++) {
+        new_indexes[i] = kept[i] ? count : NODE_GIVEN_BACK;
+        if (kept[i])
+            job->run->nodes[count++] = job->run->nodes[i];
+    }
+    holdings_record_given_back(job->record, kept, now_s(controller));
 }
 
 void holdings_give_back_nodes(struct controller *controller, struct job *job, const bool *kept)

@@ -18,3 +18,5 @@ bool holdings_can_follow(const struct controller *controller, const struct job *
 /* Gives back each of the job's nodes for which `kept` is false. The first must be kept. What the job has there is
  * killed, and the node takes no other job until that is done. */
 void holdings_give_back_nodes(struct controller *controller, struct job *job, const bool *kept);
+/* Only the record's part of that, for one that no run has yet. */
+void holdings_record_given_back(Job *record, const bool *kept, int64_t time);

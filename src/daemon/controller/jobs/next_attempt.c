@@ -37,7 +37,8 @@ Job *job_next_attempt(struct controller *controller, const struct job *job)
     record_set_text(&next->restart_cause, past->failure);
     next->failed_prologs = past->prolog_failed ? past->failed_prologs : 0;
     next->submit_time = now_s(controller);
-    if (past->launch_failed || past->configuring) { /* it keeps its place in the queue */
+    bool has_not_run = past->launch_failed || past->configuring;
+    if (has_not_run) { /* it keeps its place in the queue */
         next->submit_time = past->submit_time;
         next->eligible_time = past->eligible_time;
     }
@@ -45,7 +46,7 @@ Job *job_next_attempt(struct controller *controller, const struct job *job)
     for (size_t i = 0; i < past->n_conditions; i++) /* of a job that was cancelled while it waited */
         RECORD_APPEND(next, conditions, record_clone(past->conditions[i]));
     next->recurs = past->recurs;
-    if (past->recurs && !past->launch_failed)
+    if (past->recurs && !has_not_run)
         next->not_before = cron_next_start(controller, job->spec->record);
     else
         set_delay(past, next, now_s(controller));

@@ -14,6 +14,7 @@
 #include "daemon/controller/nodes/trials.h"
 #include "daemon/controller/tables/nodes.h"
 #include "lib/base/log.h"
+#include "lib/wire/features.h"
 
 enum { MAX_LAUNCHES_LOST = 3, LONGEST_CAUSE = 512 };
 
@@ -48,6 +49,9 @@ static void fail_launch(struct controller *controller, struct job *job, size_t n
 static void take_ready(struct controller *controller, struct job *job, size_t node_index, const Report *report)
 {
     job->run->nodes[node_index].is_ready = !report->preparing;
+    if (report->kind == REPORT__KIND__READY)
+        job->run->nodes[node_index].is_unchangeable =
+            !features_have((struct features){report->features, report->n_features}, FEATURE_LIVE_CHANGES);
     if (node_index == 0 && report->head_port) /* which need not be stored, since an agent repeats its reports */
         job->record->head_port = report->head_port;
     job_note_readiness(controller, job);
@@ -66,15 +70,18 @@ static void take_lost_launch(struct controller *controller, struct job *job, siz
         job_launch_again(controller, job, node_index);
 }
 
+void report_drain_for_hook(struct controller *controller, struct live_node *node, const Report *report)
+{
+    log_line("job %u on %s: %s", report->attempt->job_id, node->status->name,
+             text_or(report->prolog_failure, report->epilog_failure));
+    node_drain(controller, node, *report->prolog_failure ? "Prolog error" : "Epilog error");
+}
+
 /* The job is held, or it could drain one node after another. */
 static void take_hook_failures(struct controller *controller, struct job *job, size_t node_index, const Report *report)
 {
-    const char *failure = text_or(report->prolog_failure, report->epilog_failure);
-    struct live_node *node = node_of_job(controller, job, node_index);
-    if (!*failure)
-        return;
-    log_line("job %u on %s: %s", job->record->id, node->status->name, failure);
-    node_drain(controller, node, *report->prolog_failure ? "Prolog error" : "Epilog error");
+    if (*report->prolog_failure || *report->epilog_failure)
+        report_drain_for_hook(controller, node_of_job(controller, job, node_index), report);
     if (!*report->prolog_failure || !job_is_active(job->record))
         return;
     const struct settings *site = &controller->cluster->settings;

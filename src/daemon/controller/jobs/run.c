@@ -6,8 +6,10 @@
 #include "daemon/controller/jobs/orders.h"
 #include "daemon/controller/jobs/throttle.h"
 #include "daemon/controller/nodes/lifecycle.h"
+#include "daemon/controller/nodes/needs.h"
 #include "daemon/controller/tables/jobs.h"
 #include "lib/model/job_state.h"
+#include "lib/wire/features.h"
 
 void run_begin(struct controller *controller, struct job *job)
 {
@@ -118,4 +120,17 @@ void job_note_readiness(struct controller *controller, struct job *job)
     parked_note_news(controller, job->record->id);
     if (job_is_follower(job->record))
         parked_note_news(controller, job->record->het_id);
+}
+
+bool run_takes_changes_on(const struct controller *controller, const struct job *job, size_t node_index,
+                          struct error *err)
+{
+    const struct live_node *node = node_of_job(controller, job, node_index);
+    if (!node || job->record->node_allocs[node_index]->ended)
+        return true;
+    if (node->agent && !node_has_feature(node, FEATURE_LIVE_CHANGES))
+        return REFUSE(err, ERR_NEWER_RELEASE_NEEDED, "upgrade %s", node->status->name);
+    if (job->run->nodes[node_index].is_unchangeable)
+        return REFUSE(err, ERR_NEWER_RELEASE_NEEDED, "an earlier release started it on %s", node->status->name);
+    return true;
 }

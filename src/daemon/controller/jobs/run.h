@@ -23,3 +23,6 @@ bool job_is_wholly_ready(const struct job *job);
 /* Call when a node is ready, or need no longer be waited for. Lets a script start that has waited for the job's other
  * nodes, once they are all ready, and wakes the requests that wait for that. */
 void job_note_readiness(struct controller *controller, struct job *job);
+/* Whether the job's supervisor there can follow a change, as far as is known. One whose agent is away is taken to. */
+bool run_takes_changes_on(const struct controller *controller, const struct job *job, size_t node_index,
+                          struct error *err);

@@ -1,6 +1,7 @@
 #include "daemon/controller/jobs/steps.h"
 
 #include <assert.h>
+#include <signal.h>
 #include <sys/wait.h>
 
 #include "daemon/controller/core/commit.h"
@@ -125,16 +126,27 @@ void step_report_end(struct controller *controller, struct job *job, size_t node
         batch_put_step(commit_batch(controller), step);
 }
 
-void steps_lose_node(struct controller *controller, struct job *job, size_t node_index)
+static void end_all_on(struct controller *controller, struct job *job, size_t node_index, JobState state, int status)
 {
-    Report lost = REPORT__INIT;
-    lost.status = W_EXITCODE(1, 0);
-    lost.time = now_s(controller);
+    Report report = REPORT__INIT;
+    report.state = state;
+    report.status = (uint32_t)status;
+    report.time = now_s(controller);
     /* From the last, since one that ends is taken out. */
     for (size_t i = job->run->steps.count; i--;) {
-        lost.step = job->run->steps.items[i]->id;
-        step_report_end(controller, job, node_index, &lost);
+        report.step = job->run->steps.items[i]->id;
+        step_report_end(controller, job, node_index, &report);
     }
+}
+
+void steps_lose_node(struct controller *controller, struct job *job, size_t node_index)
+{
+    end_all_on(controller, job, node_index, JOB_STATE__FAILED, W_EXITCODE(1, 0));
+}
+
+void steps_cancel_on_node(struct controller *controller, struct job *job, size_t node_index)
+{
+    end_all_on(controller, job, node_index, JOB_STATE__CANCELLED, W_EXITCODE(0, SIGTERM));
 }
 
 void steps_renumber_nodes(struct controller *controller, struct job *job, const uint32_t *new_indexes)

@@ -17,6 +17,8 @@ void step_start(struct controller *controller, struct job *job, Step *step);
 void steps_send(struct controller *controller, const struct job *job, size_t node_index);
 void step_report_end(struct controller *controller, struct job *job, size_t node_index, const Report *report);
 void steps_lose_node(struct controller *controller, struct job *job, size_t node_index);
+/* For a node that the job gives back. */
+void steps_cancel_on_node(struct controller *controller, struct job *job, size_t node_index);
 /* For a job that has given nodes back. `new_indexes` has, for each that it had, an index or NODE_GIVEN_BACK. */
 void steps_renumber_nodes(struct controller *controller, struct job *job, const uint32_t *new_indexes);
 /* Stores it, and tells the step's nodes. */

@@ -84,6 +84,10 @@ static NodeInfo *describe_node(const struct controller *controller, uint32_t ind
     NodeInfo *info = ARENA_NEW(arena, NodeInfo, 1);
     *info = state->agent ? *machine : (NodeInfo)NODE_INFO__INIT;
     describe_hardware(node, info);
+    struct setting_list unshown = {0};
+    conf_list_unshown_of_node(arena, node, &unshown);
+    if (unshown.count)
+        info->unshown = settings_keep(arena, &unshown, &info->n_unshown);
     node_read_load(state, info);
     info->address = (char *)text_or(node_host(controller, state), info->address);
     info->status = ARENA_NEW(arena, NodeStatus, 1);

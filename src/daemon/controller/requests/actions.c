@@ -7,16 +7,15 @@
 #include "daemon/controller/jobs/lifecycle.h"
 #include "daemon/controller/jobs/orders.h"
 #include "daemon/controller/jobs/reviews.h"
+#include "daemon/controller/jobs/run.h"
 #include "daemon/controller/jobs/steps.h"
 #include "daemon/controller/jobs/stop.h"
-#include "daemon/controller/nodes/needs.h"
 #include "daemon/controller/requests/het_submit.h"
 #include "daemon/controller/requests/update.h"
 #include "daemon/controller/tables/jobs.h"
 #include "daemon/controller/tables/nodes.h"
 #include "lib/sched/sched.h"
 #include "lib/wire/channel.h"
-#include "lib/wire/features.h"
 
 static bool names_step(const JobRef *ref)
 {
@@ -164,14 +163,11 @@ bool action_suspend_or_resume(const struct call *call, struct job *job, enum job
     return true;
 }
 
-/* One whose agent is away is taken to have it. */
 static bool nodes_take_changes(const struct controller *controller, const struct job *job, struct error *err)
 {
-    for (size_t i = 0; i < job->record->n_node_allocs; i++) {
-        const struct live_node *node = node_of_job(controller, job, i);
-        if (node && node->agent && !node_has_feature(node, FEATURE_LIVE_CHANGES))
-            return REFUSE(err, ERR_NEWER_RELEASE_NEEDED, "upgrade %s", node->status->name);
-    }
+    for (size_t i = 0; i < job->record->n_node_allocs; i++)
+        if (!run_takes_changes_on(controller, job, i, err))
+            return false;
     return true;
 }
 
@@ -185,7 +181,7 @@ bool action_notify(const struct call *call, struct job *job, struct error *err)
     const struct live_node *first = node_of_job(call->controller, job, 0);
     if (!first || !first->agent)
         return REFUSE(err, ERR_NODE_UNREACHABLE, "the agent of %s is not running", record->node_allocs[0]->node);
-    if (!nodes_take_changes(call->controller, job, err))
+    if (!run_takes_changes_on(call->controller, job, 0, err))
         return false;
     order_send(call->controller, job, 0, ORDER(NOTICE, notice, call->message->change_jobs->notice));
     return true;

@@ -56,7 +56,7 @@ static bool change(struct changer *changer, struct job *job, const JobRef *ref, 
     const struct call *call = changer->call;
     if (!caller_may_change(call, job))
         return caller_refuse_job(call, job, err);
-    if (!het_allows_action(call, job, ref, err) || !crontab_allows_change(call, job, err))
+    if (!het_allows_action(call, job, ref, err) || !crontab_allows_change(call, job, ref, err))
         return false;
     switch (changer->request->action) {
     case CHANGE_JOBS__ACTION__CANCEL:

@@ -148,7 +148,7 @@ bool crontab_check_submit(const struct call *call)
     return check_enabled(call) && cron_parse(submit->spec->cron, &cron, call->err);
 }
 
-bool crontab_allows_change(const struct call *call, const struct job *job, struct error *err)
+bool crontab_allows_change(const struct call *call, const struct job *job, const JobRef *ref, struct error *err)
 {
     const ChangeJobs *request = call->message->change_jobs;
     ChangeJobs__Action action = request->action;
@@ -156,7 +156,8 @@ bool crontab_allows_change(const struct call *call, const struct job *job, struc
         return true;
     bool kills =
         action == CHANGE_JOBS__ACTION__CANCEL || (action == CHANGE_JOBS__ACTION__SIGNAL && request->signal == SIGKILL);
-    if (kills && !request->cron && job_recurs(job->record) && has_parameter(call->controller, "explicit_scancel"))
+    bool ends_job = kills && (!ref || !ref->part_case || ref->step == STEP_BATCH);
+    if (ends_job && !request->cron && job_recurs(job->record) && has_parameter(call->controller, "explicit_scancel"))
         return FAIL(err, "Cannot cancel scrontab jobs without --cron flag");
     if (kills || action == CHANGE_JOBS__ACTION__SIGNAL || action == CHANGE_JOBS__ACTION__SUSPEND ||
         action == CHANGE_JOBS__ACTION__RESUME || action == CHANGE_JOBS__ACTION__NOTIFY)

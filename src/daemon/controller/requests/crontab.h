@@ -15,5 +15,5 @@ bool handle_put_crontab(const struct call *call);
 
 /* For a Submit, which need not be scrontab's. */
 bool crontab_check_submit(const struct call *call);
-/* For a ChangeJobs and any job. */
-bool crontab_allows_change(const struct call *call, const struct job *job, struct error *err);
+/* For a ChangeJobs and any job. `ref` is NULL for a job that only a filter has chosen. */
+bool crontab_allows_change(const struct call *call, const struct job *job, const JobRef *ref, struct error *err);

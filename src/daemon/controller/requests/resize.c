@@ -1,9 +1,7 @@
 #include "daemon/controller/requests/resize.h"
 
-#include "daemon/controller/nodes/needs.h"
-#include "daemon/controller/tables/nodes.h"
+#include "daemon/controller/jobs/run.h"
 #include "lib/base/hostlist.h"
-#include "lib/wire/features.h"
 
 #define NOT_SUPPORTED "Requested operation not supported on this system"
 
@@ -82,10 +80,8 @@ bool resize_is_possible(const struct controller *controller, const struct job *j
         return FAIL_HINTED(err, NOT_SUPPORTED, "the job's tasks are tied to its nodes (-m arbitrary)");
     if (record->preparing || record->preempted_by)
         return REFUSE(err, ERR_DISABLED, "the job %s", record->preparing ? "is still starting" : "has been preempted");
-    for (size_t i = 0; i < record->n_node_allocs; i++) {
-        const struct live_node *node = node_of_job(controller, job, i);
-        if (kept[i] && node && node->agent && !node_has_feature(node, FEATURE_LIVE_CHANGES))
-            return REFUSE(err, ERR_NEWER_RELEASE_NEEDED, "upgrade %s", node->status->name);
-    }
+    for (size_t i = 0; i < record->n_node_allocs; i++)
+        if (kept[i] && !run_takes_changes_on(controller, job, i, err))
+            return false;
     return true;
 }

@@ -111,11 +111,20 @@ static const bool *find_unfit(const struct call *call, const StepCreate *create,
     return unfit;
 }
 
+static const JobSpec *within_nodes_left(const StepCreate *create, const Job *record, struct arena *arena)
+{
+    if (!create->inherits_nodes || !record->n_given_back || create->spec->min_nodes <= record->n_node_allocs)
+        return create->spec;
+    JobSpec *spec = arena_copy(arena, create->spec, sizeof(*spec));
+    spec->min_nodes = spec->max_nodes = (uint32_t)record->n_node_allocs;
+    return spec;
+}
+
 struct step_request step_draft_describe(const struct call *call, const StepCreate *create, const struct job *job,
                                         struct arena *arena)
 {
     return (struct step_request){
-        .spec = create->spec,
+        .spec = within_nodes_left(create, job->record, arena),
         .whole_job = create->whole_job,
         .exact = create->exact,
         .overlap = create->overlap || create->interactive || create->external,

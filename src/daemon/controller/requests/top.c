@@ -45,6 +45,8 @@ static bool can_move(const struct job *job, struct error *err)
         return FAIL(err, "Job is in held state, pending scheduler release");
     if (job->record->het_id)
         return REFUSE(err, ERR_DISABLED, "a heterogeneous job cannot be moved; change its Nice");
+    if (*job->spec->record->cron)
+        return REFUSE(err, ERR_DISABLED, "a crontab's job cannot be moved; give its entry --nice");
     if (job->spec->record->priority)
         return REFUSE(err, ERR_DISABLED, "its priority has been set; hold and release it first");
     if (!job->spec->shapes.count || strchr(job->spec->record->partition, ','))

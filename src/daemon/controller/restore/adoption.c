@@ -2,6 +2,7 @@
 
 #include "daemon/controller/core/notices.h"
 #include "daemon/controller/jobs/allocs.h"
+#include "daemon/controller/jobs/holdings.h"
 #include "daemon/controller/jobs/lifecycle.h"
 #include "daemon/controller/jobs/reports.h"
 #include "daemon/controller/jobs/reviews.h"
@@ -45,7 +46,7 @@ static bool is_kept(const ProtobufCFieldDescriptor *field)
     return false;
 }
 
-/* The run on each of the job's nodes, in the order of its node_allocs. */
+/* The run on each of the nodes that the job still has, in the order of its node_allocs. */
 struct witnesses {
     struct newer_run **items;
     size_t count, capacity;
@@ -56,13 +57,18 @@ static void witnesses_done(struct witnesses *witnesses)
     VEC_FREE(witnesses);
 }
 
-static bool gather(const struct controller *controller, const struct newer_run *first, struct witnesses *witnesses)
+/* Sets `kept` for each node of the launch. One that lacks the run, though the job has begun, has been given back. */
+static bool gather(const struct controller *controller, const struct newer_run *first, struct witnesses *witnesses,
+                   bool *kept)
 {
     const Allocation *claim = first->state->allocation;
     for (size_t i = 0; i < claim->job->n_node_allocs; i++) {
         const struct live_node *node = node_find(controller, claim->job->node_allocs[i]->node);
         struct newer_run *run =
             node && node->agent ? newer_run_find(controller, node, first->job_id, first->attempt) : NULL;
+        kept[i] = run != NULL;
+        if (!run && i && node && node->agent && !first->state->control->awaits_nodes)
+            continue;
         if (!run || !run->state || run->state->node_index != i || run->state->control->stop)
             return false;
         const Allocation *own = run->state->allocation;
@@ -103,6 +109,8 @@ static bool fits_job(const Step *step, const Job *record)
 {
     for (size_t i = 0; i < step->n_node_allocs; i++) {
         const StepAlloc *part = step->node_allocs[i];
+        if (part->node_index == NODE_GIVEN_BACK && record->n_given_back)
+            continue;
         if (part->node_index >= record->n_node_allocs)
             return false;
         const NodeAlloc *node_alloc = record->node_allocs[part->node_index];
@@ -123,23 +131,35 @@ static bool has_step(Step *const *steps, size_t count, uint32_t id)
     return false;
 }
 
+/* `step` is a heap record, which this takes over. Its nodes' numbers may be from before the job gave some back. */
+static void take_step(struct controller *controller, struct job *job, const struct witnesses *witnesses, Step *step)
+{
+    for (size_t i = 0; job->record->n_given_back && i < step->n_node_allocs; i++) {
+        int index = job_index_of_node(job, step->node_allocs[i]->node);
+        step->node_allocs[i]->node_index = index < 0 ? NODE_GIVEN_BACK : (uint32_t)index;
+    }
+    if (!fits_job(step, job->record)) {
+        record_free(step);
+        return;
+    }
+
+    step->end_time = 0;
+    for (size_t i = 0; i < step->n_node_allocs; i++) {
+        StepAlloc *part = step->node_allocs[i];
+        const RunState *there = part->node_index == NODE_GIVEN_BACK ? NULL : witnesses->items[part->node_index]->state;
+        part->ended = !there || !has_step(there->steps, there->n_steps, step->id);
+    }
+    step_add(controller, job, step);
+}
+
 static void take_steps(struct controller *controller, struct job *job, const struct witnesses *witnesses)
 {
     VEC_EACH (witness, witnesses) {
         const RunState *state = (*witness)->state;
         job->record->next_step = MAX(job->record->next_step, state->next_step);
-        for (size_t i = 0; i < MIN(state->n_steps, controller->cluster->settings.max_step_count); i++) {
-            if (!fits_job(state->steps[i], job->record) ||
-                has_step(job->run->steps.items, job->run->steps.count, state->steps[i]->id))
-                continue;
-            Step *step = record_clone(state->steps[i]);
-            step->end_time = 0;
-            for (size_t j = 0; j < step->n_node_allocs; j++) {
-                const RunState *there = witnesses->items[step->node_allocs[j]->node_index]->state;
-                step->node_allocs[j]->ended = !has_step(there->steps, there->n_steps, step->id);
-            }
-            step_add(controller, job, step);
-        }
+        for (size_t i = 0; i < MIN(state->n_steps, controller->cluster->settings.max_step_count); i++)
+            if (!has_step(job->run->steps.items, job->run->steps.count, state->steps[i]->id))
+                take_step(controller, job, witnesses, record_clone(state->steps[i]));
     }
 }
 
@@ -214,8 +234,10 @@ void adoption_try(struct controller *controller, const struct newer_run *first)
 {
     SCOPED(witnesses, witnesses);
     const Allocation *claim = first->state->allocation;
+    SCOPED(arena, arena);
+    bool *kept = ARENA_NEW(&arena, bool, claim->job->n_node_allocs);
     struct job *job = job_find(controller, first->job_id);
-    if (!may_take_id(controller, job, claim) || !gather(controller, first, &witnesses) ||
+    if (!may_take_id(controller, job, claim) || !gather(controller, first, &witnesses, kept) ||
         !fits_nodes(controller->cluster, claim->job))
         return;
     if (!job)
@@ -224,6 +246,7 @@ void adoption_try(struct controller *controller, const struct newer_run *first)
         return;
 
     Job *record = make_record(controller, first->state);
+    holdings_record_given_back(record, kept, record->start_time); /* no node vouches for a later time */
     record->array_id = job->record->array_id;
     record->array_task = job->record->array_task;
     record->het_id = job->record->het_id;
@@ -232,6 +255,10 @@ void adoption_try(struct controller *controller, const struct newer_run *first)
     record->qos_id = job->record->qos_id;
     enum job_event event = first->state->control->suspended ? JOB_FOUND_SUSPENDED : JOB_FOUND_RUNNING;
     job_apply(controller, job, &(struct job_change){.event = event, .found = record});
+    if (record->n_given_back) { /* which prices it afresh */
+        holdings_let_go(controller, job);
+        holdings_take_back(controller, job);
+    }
     take_steps(controller, job, &witnesses);
     job_review_soon(controller, job);
     notice_add(controller, "job %u of %s started after the backup was made, and goes on", record->id,

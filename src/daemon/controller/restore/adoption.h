@@ -7,5 +7,5 @@
 #include "daemon/controller/core/context.h"
 #include "daemon/controller/restore/newer_runs.h"
 
-/* Makes a job of the run, which is on the job's first node, if all its nodes agree on it. */
+/* Makes a job of the run, which is on the job's first node, if all the nodes that have it agree. */
 void adoption_try(struct controller *controller, const struct newer_run *first);

@@ -2,8 +2,11 @@
 
 #include "daemon/controller/core/commit.h"
 #include "daemon/controller/core/notices.h"
+#include "daemon/controller/jobs/holdings.h"
 #include "daemon/controller/jobs/outcome.h"
 #include "daemon/controller/jobs/reviews.h"
+#include "daemon/controller/jobs/run.h"
+#include "daemon/controller/jobs/steps.h"
 #include "daemon/controller/nodes/lifecycle.h"
 #include "daemon/controller/restore/adoption.h"
 #include "daemon/controller/restore/newer_runs.h"
@@ -12,12 +15,49 @@
 #include "daemon/controller/tables/restore.h"
 #include "lib/base/log.h"
 
-void recovery_lose_job(struct controller *controller, struct job *job, size_t node_index)
+void recovery_find_job(struct controller *controller, struct job *job)
+{
+    SCOPED(arena, arena);
+    const Job *record = job->record;
+    if (!job_is_active(record) || job->spec->record->no_kill == CHOICE__YES)
+        return;
+    bool *kept = ARENA_NEW(&arena, bool, record->n_node_allocs);
+    for (size_t i = 0; i < record->n_node_allocs; i++)
+        kept[i] = !record->node_allocs[i]->ended;
+    if (kept[0] && memchr(kept, false, record->n_node_allocs))
+        holdings_give_back_nodes(controller, job, kept);
+}
+
+/* Whatever else takes a job from one node ends it on its first too. One with --no-kill goes on in either case. */
+static bool may_have_shrunk(const struct job *job, size_t node_index)
+{
+    const Job *record = job->record;
+    return node_index > 0 && job_is_active(record) && !record->preparing && !job_leader(job)->record->awaits_nodes &&
+           job->spec->record->no_kill != CHOICE__YES && job->spec->record->distribution != DISTRIBUTION__ARBITRARY;
+}
+
+/* The job's first node decides: a job that is still there has given this one back, and any other is lost there. */
+static void leave_node(struct controller *controller, struct job *job, size_t node_index)
+{
+    const struct live_node *first = node_of_job(controller, job, 0);
+    log_line("job %u is no longer on %s, which it may have given back", job->record->id,
+             job->record->node_allocs[node_index]->node);
+    run_leave_node(controller, job, node_index);
+    steps_cancel_on_node(controller, job, node_index);
+    if (first && first->agent)
+        recovery_find_job(controller, job);
+}
+
+void recovery_lose_job(struct controller *controller, struct job *job, size_t node_index, bool rebooted)
 {
     bool runs_again = false;
     VEC_EACH (run, newer_runs_on(controller, node_of_job(controller, job, node_index)))
         if ((*run)->job_id == job->record->id)
             runs_again = true;
+    if (!runs_again && !rebooted && may_have_shrunk(job, node_index)) {
+        leave_node(controller, job, node_index);
+        return;
+    }
     if (job_is_active(job->record) && !runs_again)
         notice_add(controller,
                    "job %u of %s was running when the backup was made, and is not on %s now; how it ended is not "

@@ -41,6 +41,18 @@ WRITER(write_job_date)
     format_date(out, AT(ROW->job, int64_t), "");
 }
 
+/* A step that ended before its job gave nodes back has the numbers that they had then, which were no lower. */
+static uint64_t memory_of_job_on(const Job *job, const StepAlloc *part)
+{
+    for (size_t i = MIN((size_t)part->node_index + 1, job->n_node_allocs); i--;)
+        if (!job->n_given_back || streq(job->node_allocs[i]->node, part->node))
+            return job->node_allocs[i]->mem_mb;
+    for (size_t i = 0; i < job->n_given_back; i++)
+        if (job->given_back[i]->node_alloc && streq(job->given_back[i]->node_alloc->node, part->node))
+            return job->given_back[i]->node_alloc->mem_mb;
+    return 0;
+}
+
 struct totals row_totals(const struct job_row *row)
 {
     const Job *job = row->job;
@@ -55,10 +67,7 @@ struct totals row_totals(const struct job_row *row)
         totals.cpus += alloc->cpus;
         if (!has_slices)
             totals.gpus += (uint32_t)alloc->n_gpus;
-        if (alloc->mem_mb)
-            totals.mem_mb += alloc->mem_mb;
-        else if (alloc->node_index < job->n_node_allocs) /* it may use all that the job has there */
-            totals.mem_mb += job->node_allocs[alloc->node_index]->mem_mb;
+        totals.mem_mb += alloc->mem_mb ? alloc->mem_mb : memory_of_job_on(job, alloc); /* all of which it may use */
     }
     return totals;
 }
