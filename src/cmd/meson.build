@@ -24,7 +24,7 @@ programs += {
     files(
       'main.c',
       'accounting/past_reservations.c', 'accounting/sacctmgr_accounts.c', 'accounting/sacctmgr_fields.c',
-      'accounting/sacctmgr_json.c', 'accounting/sacctmgr_past.c', 'accounting/sacctmgr_service.c',
+      'accounting/sacctmgr_jobs.c', 'accounting/sacctmgr_json.c', 'accounting/sacctmgr_past.c', 'accounting/sacctmgr_service.c',
       'accounting/sacctmgr_words.c', 'common/reference.c', 'common/tres_catalogue.c', 'control/scontrol_assoc_mgr.c',
       'accounting/sacct_kept.c', 'accounting/sreport_layout.c', 'accounting/sreport_sizes.c',
       'accounting/sacct.c', 'accounting/sacct_filter.c', 'accounting/sacctmgr.c', 'accounting/sacctmgr_show.c',

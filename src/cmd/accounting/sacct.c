@@ -350,5 +350,5 @@ int sacct_main(const char *const *words, size_t count)
     if (options.all_users)
         options.filter.users = NULL;
     options.filter.me = !options.all_users && !options.filter.users && !options.filter.jobs && geteuid() != 0;
-    return options.list_fields ? report_list_fields(&accounting_fields) : show(&parser);
+    return options.list_fields ? report_list_fields(&accounting_fields, 19) : show(&parser);
 }

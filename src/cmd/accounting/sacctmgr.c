@@ -5,6 +5,7 @@
 #include <unistd.h>
 
 #include "cmd/accounting/sacctmgr_context.h"
+#include "cmd/accounting/sacctmgr_jobs.h"
 #include "cmd/accounting/sacctmgr_service.h"
 #include "cmd/accounting/sacctmgr_show.h"
 #include "cmd/accounting/sacctmgr_words.h"
@@ -15,6 +16,7 @@
 #include "lib/base/dates.h"
 #include "lib/base/files.h"
 #include "lib/base/textfile.h"
+#include "lib/model/job_fields.h"
 #include "lib/options/help.h"
 #include "lib/policy/sacctmgr/assignment.h"
 #include "lib/policy/sacctmgr/dump.h"
@@ -153,37 +155,35 @@ static void read_words(struct arena *arena, AccountChange *change, const char *c
     }
 }
 
+/* Each job is changed by itself, so a refusal leaves those before it changed. */
 static bool amend_jobs(struct sacctmgr *sacctmgr, const AccountChange *change, struct error *err)
 {
-    SCOPED(words, names);
     SCOPED(numbers, ids);
+    SCOPED(buf, report);
     AmendJob request = AMEND_JOB__INIT;
     request.settings = change->set;
     request.n_settings = change->n_set;
-    for (size_t i = 0; i < change->n_where; i++) {
-        const Setting *where = change->where[i];
-        if (spelling_matches("J[obID],Name", where->key))
-            text_split(&sacctmgr->client.arena, where->value, ",", &names);
-        else if (!spelling_matches("C[lusters]", where->key))
-            return FAIL(err, "Unknown condition: %s=%s", where->key, where->value);
+    buf_puts(&report, " Modified jobs...\n");
+    if (!sacctmgr_find_jobs(&sacctmgr->client, change, &ids, &report, err))
+        return false;
+    if (!ids.count) {
+        print_line(" Nothing modified");
+        return FAIL(err, "%s", "");
     }
-    VEC_EACH (name, &names) {
-        if (!parse_u32(*name, &request.job_id))
-            return FAIL(err, "Unknown condition: JobID=%s", *name);
-        VEC_PUSH(&ids, request.job_id);
-    }
-    if (!ids.count || !request.n_settings)
-        return FAIL(err, "Write: modify job where JobID=ID set Comment=TEXT");
+    if (!sacctmgr->immediate)
+        print(&report);
     if (!is_confirmed(sacctmgr))
         return true;
     VEC_EACH (id, &ids) {
         request.job_id = *id;
-        const Done *done = ask(sacctmgr, MESSAGE(AMEND_JOB, amend_job, &request), err);
-        if (!done)
-            return false;
-        if (!sacctmgr->quiet)
-            print_line("%s  %u", id == ids.items ? " Modified jobs...\n" : "", *id);
+        if (ask(sacctmgr, MESSAGE(AMEND_JOB, amend_job, &request), err))
+            continue;
+        if (id > ids.items)
+            error_lead(err, "Only the jobs before %u were changed", *id);
+        return false;
     }
+    if (!sacctmgr->quiet)
+        print(&report);
     return true;
 }
 
@@ -426,6 +426,10 @@ static bool show_help(UNUSED struct sacctmgr *sacctmgr, UNUSED const char *const
     for (const struct edit_key_row *key = edit_keys; key < edit_keys + edit_key_count; key++)
         print_spelt_row("add and modify", key->spellings, key->key == EDIT_PASSED_OVER ? WORD_PLUMBING : WORD_SUPPORTED,
                         key->differs);
+    EACH_JOB_FIELD (field)
+        if (field->sacctmgr[0])
+            print_word_row("modify job", field->sacctmgr[0], WORD_SUPPORTED, NULL);
+    print_word_row("modify job", "TRES", WORD_MISSING, NULL);
     sacctmgr_print_entities();
     return true;
 }

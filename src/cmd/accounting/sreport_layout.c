@@ -102,9 +102,9 @@ static void print_heading(const struct sreport *sreport, const struct report_lay
         buf_printf(&text, "\n%s ", layout->title);
     else
         buf_printf(&text, "\nTop %u Users ", sreport->most_users);
-    format_date_iso(&text, sreport->since);
+    format_date(&text, sreport->since, "None");
     buf_puts(&text, " - ");
-    format_date_iso(&text, sreport->until - 1);
+    format_date(&text, sreport->until - 1, "None");
     if (!layout->hides_seconds)
         buf_printf(&text, " (%" PRId64 " secs)", sreport->until - sreport->since);
     buf_puts(&text, "\n");

@@ -237,7 +237,7 @@ int sshare_main(const char *const *words, size_t count)
     if (!parser_read(&parser, FROM_COMMAND_LINE, words, count) || !parser_refuse_operands(&parser))
         return say_complaint(&parser);
     if (options.list_fields)
-        return report_list_fields(&table);
+        return report_list_fields(&table, 17);
     const struct passwd *caller = options.users ? NULL : getpwuid(geteuid());
     if (!options.users)
         options.users = caller ? caller->pw_name : arena_printf(&parser.arena, "%u", geteuid());

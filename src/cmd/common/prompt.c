@@ -10,6 +10,7 @@ int prompt_for_commands(int (*run)(void *context, const struct words *words), vo
     char *line = NULL;
     size_t capacity = 0;
     int status = 0;
+    SCOPED(buf, last);
     for (;;) {
         SCOPED(arena, arena);
         SCOPED(words, words);
@@ -17,7 +18,12 @@ int prompt_for_commands(int (*run)(void *context, const struct words *words), vo
             dprintf(STDOUT_FILENO, "%s: ", command_name);
         if (getline(&line, &capacity, stdin) < 0)
             break;
-        if (!text_split_shell(&arena, arena_copy(&arena, line, strcspn(line, "\r\n")), &words)) {
+        const char *typed = arena_copy(&arena, line, strcspn(line, "\r\n"));
+        if (*typed && !streq(typed, "!!")) { /* which repeats the last */
+            buf_done(&last);
+            buf_puts(&last, typed);
+        }
+        if (*typed && !text_split_shell(&arena, buf_text(&last), &words)) {
             say("error: a quote is not closed");
             status = 1;
             continue;

@@ -48,12 +48,12 @@ void report_print_sheet(const struct report_options *options, const struct colum
     print_rows(options, columns, sheet->rows.items, sheet->rows.count, sizeof(*sheet->rows.items));
 }
 
-int report_list_fields(const struct field_table *table)
+int report_list_fields(const struct field_table *table, int width)
 {
     enum { ACROSS = 4 };
     SCOPED(buf, text);
     for (size_t i = 0; i < table->count; i++) {
-        buf_printf(&text, "%-19s ", table->rows[i].title);
+        buf_printf(&text, "%s%-*s", i % ACROSS ? " " : "", width, table->rows[i].title);
         if ((i + 1) % ACROSS == 0 || i + 1 == table->count)
             buf_puts(&text, "\n");
     }

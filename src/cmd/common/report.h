@@ -15,4 +15,4 @@ void report_write_titles(struct buf *text, const struct report_options *options,
 void report_print(const struct report_options *options, const struct columns *columns, const struct job_rows *list);
 void report_print_sheet(const struct report_options *options, const struct columns *columns, const struct sheet *sheet);
 /* Returns the exit status. */
-int report_list_fields(const struct field_table *table);
+int report_list_fields(const struct field_table *table, int width);

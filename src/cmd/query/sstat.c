@@ -112,7 +112,7 @@ int sstat_main(const char *const *words, size_t count)
     if (!parser_read(&parser, FROM_COMMAND_LINE, words, count))
         return say_complaint(&parser);
     if (options.list_fields)
-        return report_list_fields(&accounting_fields);
+        return report_list_fields(&accounting_fields, 19);
     filter_add_operands(&parser.arena, &options.filter, &parser.operands);
     if (options.filter.jobs)
         return show(&options);

@@ -40,11 +40,23 @@ static void add_slices_used(struct buf *out, const struct node *node, const stru
     gres_format_slices(out, sharing_name(node->sharing), used, all, node->gpu_count);
 }
 
+static bool has_typed_gpu(const struct node *node)
+{
+    for (uint32_t i = 0; i < node->gpu_count; i++)
+        if (node->gpus[i].type)
+            return true;
+    return false;
+}
+
 const char *node_gres_used(struct arena *arena, const struct cluster *cluster, const struct node *node,
                            const struct gres_in_use *use)
 {
     SCOPED(buf, text);
-    node_gres_format_gpus(&text, cluster, node, use->gpus);
+    /* Slurm gives indexes only with a type, and scripts that split this at colons rely on that. */
+    if (node->gpu_count && !has_typed_gpu(node))
+        buf_printf(&text, "gpu:%u", (unsigned)count_bits(use->gpus));
+    else
+        node_gres_format_gpus(&text, cluster, node, use->gpus);
 
     if (node->sharing)
         add_slices_used(&text, node, use);

@@ -55,6 +55,23 @@ static void change_qos(struct arena *arena)
     users_send_as_root(MESSAGE(CHANGE_ACCOUNTS, change_accounts, &request));
 }
 
+/* At least one licence is always left, so that every job which was taken can run in the end. */
+static void change_resource(struct arena *arena)
+{
+    AccountChange change = ACCOUNT_CHANGE__INIT;
+    ChangeAccounts request = CHANGE_ACCOUNTS__INIT;
+    change.verb = roll(2) ? ACCOUNT_CHANGE__VERB__ADD : ACCOUNT_CHANGE__VERB__MODIFY;
+    note("a resource is told to %s", record_enum_name(&account_change__verb__descriptor, (int)change.verb));
+    change.entity = ACCOUNT_CHANGE__ENTITY__RESOURCE;
+    change.where = (Setting *[]){setting(arena, "Name", "solver")};
+    change.set = (Setting *[]){setting(arena, "Count", ANY_OF("2", "2", "3")), setting(arena, "Allowed", "100"),
+                               setting(arena, "LastConsumed", ANY_OF("0", "1"))};
+    change.n_set = 3;
+    change.n_where = request.n_changes = 1;
+    request.changes = (AccountChange *[]){&change};
+    users_send_as_root(MESSAGE(CHANGE_ACCOUNTS, change_accounts, &request));
+}
+
 static void change_reservation(struct arena *arena)
 {
     ChangeReservation request = CHANGE_RESERVATION__INIT;
@@ -147,9 +164,9 @@ static void ask_why(UNUSED struct arena *arena)
 
 void administrator_act(void)
 {
-    static void (*const acts[])(struct arena * arena) = {change_partition,   change_node, change_qos,
-                                                         change_reservation, ask_why,     make_or_delete_partition,
-                                                         shrink_job,         put_on_top};
+    static void (*const acts[])(struct arena * arena) = {change_partition,         change_node,        change_qos,
+                                                         change_resource,          change_reservation, ask_why,
+                                                         make_or_delete_partition, shrink_job,         put_on_top};
     SCOPED(arena, arena);
     acts[roll(COUNT(acts))](&arena);
 }

@@ -106,6 +106,10 @@ void database_check(void)
          "SELECT id FROM attempts JOIN jobs USING (id) WHERE attempts.uid <> jobs.uid"},
         {"is live and has no script", "SELECT id FROM jobs WHERE end_time = 9223372036854775807 AND"
                                       " coalesce(array_id, id) NOT IN (SELECT id FROM payloads)"},
+        {"has no script for sacct", "SELECT id FROM jobs WHERE coalesce(array_id, id) + (1 << 32) NOT IN"
+                                    " (SELECT id FROM payloads)"},
+        {"has left its script for sacct behind", "SELECT id - (1 << 32) FROM payloads WHERE id >= 1 << 32 AND"
+                                                 " id - (1 << 32) NOT IN (SELECT id FROM jobs)"},
         {"is what is left of an array", "SELECT id FROM jobs WHERE array_id IN (SELECT id FROM purged_jobs) OR"
                                         " (array_id = id AND id + 1 IN (SELECT id FROM purged_jobs))"},
         {"is both stored and purged", "SELECT id FROM jobs WHERE id IN (SELECT id FROM purged_jobs)"},
@@ -127,7 +131,7 @@ void database_check(void)
 
 void database_check_rest(void)
 {
-    if (ask_number("SELECT count(*) FROM payloads"))
+    if (ask_number("SELECT count(*) FROM payloads WHERE id < 1 << 32"))
         broken("the database keeps the script of job %d for good", (int)ask_number("SELECT id FROM payloads"));
     if (ask_number("SELECT count(*) FROM outages WHERE end_time = 9223372036854775807"))
         broken("an outage never ends");

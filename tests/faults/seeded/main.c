@@ -11,7 +11,7 @@
 #include "lib/base/files.h"
 #include "world.h"
 
-static const char config[] = "ScronParameters=enable\n"
+static const char config[] = "ScronParameters=enable\nAccountingStoreFlags=job_script\n"
                              "GresTypes=gpu\nMinJobAge=90\nSlurmdTimeout=20\nReturnToService=2\nDefMemPerCPU=1\n"
                              "PreemptType=preempt/partition_prio\nPreemptMode=REQUEUE\n"
                              "NodeName=n[0-2] CPUs=4 RealMemory=100 Gres=gpu:4\n"

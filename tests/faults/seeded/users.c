@@ -117,6 +117,7 @@ static void submit_any(void)
     spec->requeue = roll(5) ? CHOICE__YES : CHOICE__NO;
     spec->no_kill = roll(5) ? CHOICE__DEFAULT : CHOICE__YES;
     spec->hold = !roll(12);
+    spec->licenses = roll(10) ? "" : "solver@slurmdb";
     spec->name = ANY_OF("a", "b");
     if (*world.low.keys) {
         spec->cpus_per_task = 1 + roll(3);

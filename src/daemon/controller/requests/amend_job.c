@@ -33,8 +33,15 @@ bool validate_amend_job(const struct call *call)
         const Setting *setting = request->settings[i];
         const struct job_field *field = job_field_for_sacctmgr(setting->key);
         if (!field)
-            return FAIL(call->err, "A job's %s cannot be changed: only its Comment, AdminComment and NewWCKey",
-                        setting->key);
+            return FAIL_HINTED(
+                call->err, "That cannot be changed in a job's record",
+                "%s is none of Comment, AdminComment, SystemComment, Extra, DerivedExitCode and NewWCKey",
+                setting->key);
+        uint32_t status;
+        if (field->offset == offsetof(JobSpec, derived_status) &&
+            (!parse_u32(setting->value, &status) || status > UINT16_MAX))
+            return FAIL(call->err, "DerivedExitCode takes a wait status from 0 to %d, such as 256 for exit code 1",
+                        UINT16_MAX);
         if (strlen(setting->value) > LONGEST_VALUE)
             return REFUSE(call->err, ERR_TOO_LONG, "sacctmgr can set a job's %s to %d bytes", field->sacctmgr[0],
                           LONGEST_VALUE);

@@ -113,6 +113,29 @@ static WRITER(write_run_index)
     buf_number(out, (uint64_t)ROW->job->attempt << 32 | ROW->job->id);
 }
 
+uint32_t row_derived_status(const struct job_row *row)
+{
+    uint32_t status;
+    return parse_u32(row->spec->derived_status, &status) ? status : row->job->derived_status;
+}
+
+static WRITER(write_recorded_derived_code)
+{
+    struct job_row row = *ROW;
+    Job job = *row.job;
+    job.derived_status = row_derived_status(ROW);
+    row.job = &job;
+    write_derived_exit_code(out, field, &row);
+}
+
+WRITER(write_system_comment)
+{
+    if (!ROW->step && *ROW->spec->system_comment)
+        buf_puts_printable(out, ROW->spec->system_comment);
+    else
+        write_failure(out, field, context);
+}
+
 static WRITER(write_failed_node)
 {
     buf_puts_printable(out, ROW->step ? "" : ROW->job->failed_node);
@@ -130,7 +153,7 @@ FOR_JOBS(job_limit, write_limit, NULL)
 FOR_JOBS(job_raw_limit, write_raw_limit, "UNLIMITED")
 FOR_JOBS(job_asked_memory, write_asked_memory, NULL)
 FOR_JOBS(job_asked_tres, write_asked, NULL)
-FOR_JOBS(job_derived_exit_code, write_derived_exit_code, NULL)
+FOR_JOBS(job_derived_exit_code, write_recorded_derived_code, NULL)
 FOR_JOBS(job_queued_time, write_queued_time, NULL)
 FOR_JOBS(job_exclusivity, write_exclusive, NULL)
 FOR_JOBS(job_oversubscribing, write_sharing, NULL)
@@ -266,7 +289,6 @@ static const struct field rows[] = {
     FIELD("BlockID", 16, NOT_MEASURED),
     FIELD("Cluster", 10, write_cluster),
     FIELD("Comment", 14, OF_JOB(job_text, comment)),
-    FIELD("Extra", 14, OF_JOB(job_text, extra)),
     FIELD("Constraints", 19, OF_JOB(job_text, constraint)),
     FIELD("ConsumedEnergy", 14, write_energy),
     FIELD("ConsumedEnergyRaw", 17, write_raw_energy),
@@ -281,6 +303,7 @@ static const struct field rows[] = {
     FIELD("End", 19, write_recorded_end),
     FIELD("Exclusive", 14, job_exclusivity),
     FIELD("ExitCode", 8, write_recorded_exit_code, 0, "0:0"),
+    FIELD("Extra", 14, OF_JOB(job_text, extra)),
     FIELD("FailedNode", 8, write_failed_node),
     FIELD("Flags", 19, write_flags),
     FIELD("GID", 6, OF_JOB(job_number, gid)),
@@ -346,7 +369,7 @@ static const struct field rows[] = {
     FIELD("Submit", 19, write_submit),
     FIELD("SubmitLine", 20, write_submit_line),
     FIELD("Suspended", 10, write_suspended),
-    FIELD("SystemComment", 15, write_failure),
+    FIELD("SystemComment", 15, write_system_comment),
     FIELD("SystemCPU", 10, write_used_time, SYSTEM_TIME),
     FIELD("Timelimit", 10, job_limit),
     FIELD("TimelimitRaw", 10, job_raw_limit),

@@ -7,3 +7,6 @@ extern const struct field_table accounting_fields;
 
 /* Slurm's word for how a job came to start, such as SchedBackfill. */
 const char *job_start_flag(const Job *job, const JobSpec *spec);
+/* These two are as sacctmgr has set them, if it has. */
+uint32_t row_derived_status(const struct job_row *row);
+field_writer write_system_comment;

@@ -1,5 +1,6 @@
 #include "lib/format/jobs/accounting_json.h"
 
+#include "lib/format/jobs/accounting_fields.h"
 #include "lib/format/jobs/job_resources.h"
 #include "lib/format/jobs/job_usage.h"
 #include "lib/format/jobs/job_values.h"
@@ -18,7 +19,7 @@ static const struct text_member spec_texts[] = {
 };
 
 static const struct written job_texts[] = {
-    {"association.cluster", write_cluster}, {"cluster", write_cluster}, {"comment.system", write_failure},
+    {"association.cluster", write_cluster}, {"cluster", write_cluster}, {"comment.system", write_system_comment},
     {"nodes", write_nodes}, {"partition", write_partition}, {"stdin_expanded", write_stdin},
     {"stdout_expanded", write_stdout}, {"stderr_expanded", write_stderr},
 };
@@ -109,7 +110,7 @@ static void put_state(json_t *object, const struct job_row *row)
     put_list(object, "state.current", state_name(row_recorded_state(row)), ",");
     put_text(object, "state.reason", job_reason_name(job));
     put_exit_code(object, "exit_code", row_has_exit_code(row) ? job->status : 0);
-    put_exit_code(object, "derived_exit_code", job->derived_status);
+    put_exit_code(object, "derived_exit_code", row_derived_status(row));
     put_text(object, "failed_node", job->failed_node);
     const char *started_by = job->backfilled ? "STARTED_ON_BACKFILL" : "STARTED_ON_SCHEDULE";
     put_list(object, "flags", job->start_time ? started_by : "", ",");

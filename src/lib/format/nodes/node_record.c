@@ -97,8 +97,8 @@ void format_node_record(struct buf *out, const ClusterInfo *cluster, size_t inde
     buf_printf(out, "%sAvailableFeatures=%s%sActiveFeatures=%s", next, text_or(node->available_features, features),
                next, features);
     buf_printf(out, "%sGres=%s", next, text_or(node->gres, "(null)"));
-    if (*node->gres_drained)
-        buf_printf(out, "%sGresDrain=%s", next, node->gres_drained);
+    if (*node->gres_drained || details)
+        buf_printf(out, "%sGresDrain=%s", next, text_or(node->gres_drained, "N/A"));
     if (details)
         buf_printf(out, "%sGresUsed=%s", next, text_or(node->gres_used, "(null)"));
     buf_printf(out, "%sNodeAddr=%s NodeHostName=%s Version=" SLURM_VERSION, next, node->address, node->hostname);
