@@ -197,7 +197,7 @@ struct priority_rules {
 
 struct preemption {
     /* As written. */
-    const char *type, *mode_text, *exempt_text, *parameters;
+    const char *type, *mode_text, *exempt_text;
 
     /* Derived. */
     enum preempt_mode mode;

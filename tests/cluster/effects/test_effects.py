@@ -36,6 +36,7 @@ ClusterName=test
 GresTypes=gpu
 Licenses=solver:2
 PriorityWeightPartition=100
+PriorityWeightQOS=100
 AllowSpecResourcesUsage=yes
 AccountingStoreFlags=job_script,job_env
 ScronParameters=enable,explicit_scancel
@@ -92,20 +93,19 @@ def name_of(word):
 
 
 def ask(*words):
-    text = subprocess.check_output(words, env=os.environ | {"BERTH_HELP": "table"}, text=True)
+    text = subprocess.run(words, env=os.environ | {"BERTH_HELP": "table"}, capture_output=True, text=True).stdout
     return [line.split("\t") for line in text.splitlines()]
 
 
 def test_the_rows_are_those_of_the_table():
     supported = {(row[1], row[2]) for row in ask(BUILD / "bin/berth-doctor", "keys") if row[3] == "supported"}
     for verb in (row[1] for row in ask(BUILD / "bin/berth", "--help") if row[0] == "verb"):
-        command, *rows = ask(BUILD / "bin/berth", verb, "--help")
-        if command[1] == verb:  # one of Slurm's
+        rows = ask(BUILD / "bin/berth", verb, "--help")
+        if rows and rows[0][1] == verb:  # it is in this build, and is one of Slurm's
             supported |= {(verb, row[1].split(",")[0]) for row in rows if row[0] == "option" and row[4] == "supported"}
     tried = {(row.owner, name_of(row.last)) for rows in ROWS.values() for row in rows}
     tried |= {(owner, name_of(word)) for owner, word, _ in ELSEWHERE}
-    assert {"lack a row": sorted(supported - tried), "are not supported": sorted(tried - supported)} == {
-        "lack a row": [], "are not supported": []}
+    assert supported == tried, f"with no row: {sorted(supported - tried)}; not supported: {sorted(tried - supported)}"
 
 
 def test_a_test_that_is_named_is_there_and_has_the_option_or_key():

@@ -41,6 +41,12 @@ def test_a_narrow_tree_takes_fewer_connections(lab):
     assert connections(*step) == 2
 
 
+def test_sbcast_can_leave_out_nodes(lab):
+    login = lab.up(nodes=2)["login"]
+    login.run("salloc", "-N2", "sbcast", "--nodelist=n2", "/etc/passwd", "/dev/shm/sent", user=NOBODY)
+    assert [lab[name].out("ls", "/dev/shm") for name in ("n1", "n2")] == ["", "sent"]
+
+
 def set_triggers(host, *events):
     for event in events:
         host.run("strigger", "--set", f"--{event}", "--flags=PERM", "-p", host.write_hook(event, f"echo >>{event}"))

@@ -31,7 +31,7 @@ static const struct key rows[] = {
     SET("GpuLinksDef", KEY_LINKS, defaults.gpu_links, "prefer", .differs = OWN_KEY),
     SET("GpuStrays", KEY_ENUM, gpu_strays, "avoid", .words = &gpu_strays_words, .differs = OWN_KEY),
     SET("GpuXids", KEY_XIDS, gpu_xids, NULL, .differs = OWN_KEY),
-    SET("GresTypes", KEY_TEXT, gres_types, NULL, .differs = "a resource that a node has need not be listed"),
+    SET("GresTypes", KEY_TEXT, gres_types, NULL, .differs = "what a node has is added to it, so it changes only a warning and the words of a refusal"),
     SET("HealthCheckInterval", KEY_SECONDS, hooks.health_interval_s, "0"),
     SET("HealthCheckNodeState", KEY_FLAGS, hooks.health_states, "ANY", .words = &health_check_state_words),
     SET("HealthCheckProgram", KEY_TEXT, hooks.health_check, NULL),
