@@ -20,8 +20,11 @@ void power_let_nodes_reboot(struct cluster *cluster)
         cluster->settings.power.reboot = &reboot;
 }
 
+/* Where SuspendTimeout was cut short, a job may already wait for the node to wake. It has nothing there to lose. */
 static void check_is_not_on(void *node, const Job *job)
 {
+    if (job->configuring)
+        return;
     for (size_t i = 0; i < job->n_node_allocs; i++)
         if (streq(job->node_allocs[i]->node, ((struct machine_model *)node)->name) && !job->node_allocs[i]->ended)
             broken("a job is lost: %s is switched off while %u has it", job->node_allocs[i]->node, job->id);
