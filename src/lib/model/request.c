@@ -162,13 +162,15 @@ static uint32_t least_cpus_per_gpu(const struct cluster *cluster, const struct p
     return least;
 }
 
-/* On one node, --ntasks wins over --ntasks-per-node if the job has the CPUs for those tasks anyway. */
+/* On one node, --ntasks wins over --ntasks-per-node if the job has the CPUs for those tasks anyway. As in Slurm, an
+ * exclusive job with GPUs counts only those that it asked for. */
 static void lift_task_ceiling(struct request *request)
 {
     if (request->max_nodes != 1 || !request->tasks_per_node || request->tasks <= request->tasks_per_node)
         return;
     uint64_t cpus = MAX(request->min_cpus, request_gpus_on_node(request, 0) * request->cpus_per_gpu);
-    if (request->exclusive || cpus >= (uint64_t)request->tasks * request->cpus_per_task)
+    bool has_whole_node = request->exclusive && !request_wants_gpus(request);
+    if (has_whole_node || cpus >= (uint64_t)request->tasks * request->cpus_per_task)
         request->tasks_per_node = request->tasks;
 }
 

@@ -1,5 +1,5 @@
-"""The options of a request that a recording from Slurm cannot show: those that need a topology, a restart or a terminal,
-and what Berth says in its own words."""
+"""What a recording from Slurm cannot show of a request's options: those that need a topology, a restart or a
+terminal, and what Berth says in its own words."""
 
 import os
 import pty

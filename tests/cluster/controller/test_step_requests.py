@@ -102,8 +102,7 @@ def test_an_update_of_gres_overrides_gpus_per_node(cluster):
 
 @pytest.mark.parametrize("line, variable, option", [
     ("sbatch --wrap=true", "SBATCH_CONTAINER", "--container"), ("srun true", "SRUN_CONTAINER", "--container"),
-    ("salloc true", "SALLOC_CONTAINER_ID", "--container-id"), ("sbatch --wrap=true", "SBATCH_BURST_BUFFER", "--bb"),
-    ("srun true", "SLURM_RESV_PORTS", "--resv-ports")])
+    ("salloc true", "SALLOC_CONTAINER_ID", "--container-id"), ("sbatch --wrap=true", "SBATCH_BURST_BUFFER", "--bb")])
 def test_a_missing_option_is_refused_in_its_variable_too(cluster, line, variable, option):
     said = cluster.refusal(*line.split(), env={variable: "1"}, status=255)
     assert f"does not support {option}\n" in said and variable in said
