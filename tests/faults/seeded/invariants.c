@@ -204,7 +204,8 @@ void check_start(struct run *run)
         broken("a job is lost: %u starts without its script", run->job_id);
     if (launch->payload && !run_has_script(run))
         broken("a job is doubled: %u is given a script that is not for it", run->job_id);
-    if (*order->spec.cron && job->start_time < job->not_before)
+    /* A job whose time has come stays in the queue if the clock is then set back. */
+    if (*order->spec.cron && (wall_ms() + world.wall_lag) / SECOND < job->not_before)
         broken("a job starts too soon: %u is before its time", run->job_id);
     if (job->configuring)
         broken("a job starts too soon: %u must wait for its nodes to wake", job->id);

@@ -20,10 +20,10 @@ void power_let_nodes_reboot(struct cluster *cluster)
         cluster->settings.power.reboot = &reboot;
 }
 
-/* Where SuspendTimeout was cut short, a job may already wait for the node to wake. It has nothing there to lose. */
+/* Without SuspendTimeout a job can be given the node before the program has run, but must still be waiting for it. */
 static void check_is_not_on(void *node, const Job *job)
 {
-    if (job->configuring)
+    if (job->configuring && ((struct machine_model *)node)->is_hurried)
         return;
     for (size_t i = 0; i < job->n_node_allocs; i++)
         if (streq(job->node_allocs[i]->node, ((struct machine_model *)node)->name) && !job->node_allocs[i]->ended)
@@ -34,6 +34,7 @@ static void switch_off(struct machine_model *node)
 {
     note("%s is switched off", node->name);
     database_visit_jobs(check_is_not_on, node);
+    node->is_hurried = false;
     node_crash(node);
     alarm_clear(&node->revive);
     world.tally.switched_off++;
@@ -75,6 +76,12 @@ void power_obey(struct machine_model *node, const SiteProgram *program)
         later(0, reboot, node);
 }
 
+static void note_hurry(const char *nodes)
+{
+    for (struct machine_model *node = world.nodes; node < world.nodes + NODES; node++)
+        node->is_hurried |= streq(nodes, "ALL") || streq(nodes, node->name);
+}
+
 static void change_power(const char *nodes, PowerWish wish, bool asap, bool force)
 {
     ChangePower change = CHANGE_POWER__INIT;
@@ -82,6 +89,8 @@ static void change_power(const char *nodes, PowerWish wish, bool asap, bool forc
     change.wish = wish;
     change.asap = asap;
     change.force = force;
+    if (force)
+        note_hurry(nodes);
     note("%s is to %s%s", nodes, record_enum_name(&power_wish__descriptor, (int)wish), force ? " by force" : "");
     users_send_as_root(MESSAGE(CHANGE_POWER, change_power, &change));
 }
@@ -96,6 +105,7 @@ void power_resume(const char *nodes)
     change.settings = (Setting *[]){&state};
     change.n_settings = 1;
     note("%s is resumed", nodes);
+    note_hurry(nodes);
     users_send_as_root(MESSAGE(CHANGE_NODES, change_nodes, &change));
 }
 

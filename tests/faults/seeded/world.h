@@ -71,6 +71,7 @@ struct machine_model {
     bool probe_is_killed; /* in the middle of a call, so that nothing more that it does has any effect */
     struct alarm round;
     char *last_power_order; /* on the heap, or NULL */
+    bool is_hurried;        /* since it was last switched off, an administrator may have cut short SuspendTimeout */
 };
 
 /* A job, an array or a heterogeneous job, as its user knows it. */

@@ -166,13 +166,18 @@ static void advance_waking(struct survey *survey, struct live_node *node)
     look_again_soon(survey);
 }
 
-/* Its time counts from when SuspendProgram is run, which may be only after a restart. */
+static bool has_started_action(const struct controller *controller, const struct live_node *node)
+{
+    return node->action_batch && commit_has_stored(controller, node->action_batch - 1);
+}
+
+/* Its time counts from when SuspendProgram is run, which may be only after a slow commit or a restart. */
 static void advance_going_down(struct survey *survey, struct live_node *node)
 {
     NodeStatus *status = node->status;
     const struct power_action *action =
         power_action_for(survey->controller->cluster, TASK_SUSPEND, status->running_action);
-    if (status->action_is_due && !node->action_batch && action && !action->runs_on_node)
+    if (status->action_is_due && !has_started_action(survey->controller, node) && action && !action->runs_on_node)
         status->switch_off_time = survey->now;
     if (has_come(survey, after(status->switch_off_time + 1,
                                node_declared(survey->controller, node)->power.suspend_timeout_s))) {
@@ -218,7 +223,7 @@ static void see_to_action(struct survey *survey, struct live_node *node)
         node->action_batch = commit_batch_number(controller) + 1;
         node_store(controller, node);
         look_again_soon(survey);
-    } else if (commit_has_stored(controller, node->action_batch - 1)) {
+    } else if (has_started_action(controller, node)) {
         status->action_is_due = false;
         node_store(controller, node);
     } else {
