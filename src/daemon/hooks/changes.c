@@ -178,9 +178,9 @@ bool set_encoded(lua_State *lua, struct description *description, const char *na
 {
     JobSpec *spec = description->spec;
     name = streq(name, "oversubscribe") ? "shared" : name;
-    if (!list_has("nice,site_factor,priority,shared,oversubscribe,requeue,mail_type,bitflags,min_cpus", name))
+    if (!list_has("nice,site_factor,priority,shared,requeue,reboot,mail_type,bitflags,min_cpus", name))
         return set_memory_field(lua, description, name);
-    int64_t number = number_given(lua, list_has("shared,oversubscribe,requeue", name) ? LUA_BLANK_16 : LUA_BLANK_32);
+    int64_t number = number_given(lua, list_has("shared,requeue,reboot", name) ? LUA_BLANK_16 : LUA_BLANK_32);
     if (list_has("nice,site_factor", name)) {
         *(int32_t *)change(description, streq(name, "nice") ? "nice" : "site_factor") = remove_nice_offset(number);
     } else if (streq(name, "priority")) {
@@ -189,13 +189,16 @@ bool set_encoded(lua_State *lua, struct description *description, const char *na
         if (number != 0)
             spec->hold = false;
         *(uint32_t *)change(description, "priority") = (uint32_t)MAX(0, MIN(number, UINT32_MAX));
-    } else if (list_has("shared,oversubscribe", name)) {
+    } else if (streq(name, "shared")) {
         *(int *)change(description, "exclusive_to_owner") = number == 2 || number == 3; /* user, or mcs */
         *(int *)change(description, "exclusive") = number == 0 || number > 1;
         *(int *)change(description, "oversubscribe") = number == 1;
     } else if (streq(name, "requeue")) {
         Choice choice = number ? CHOICE__YES : CHOICE__NO;
         *(Choice *)change(description, "requeue") = number < 0 ? CHOICE__DEFAULT : choice;
+    } else if (streq(name, "reboot")) {
+        if ((number > 0) != spec->reboot) /* it cannot be changed later, so it is noted only if it differs */
+            *(int *)change(description, "reboot") = number > 0;
     } else if (streq(name, "bitflags")) {
         set_flag_bits(description, MAX(number, 0));
     } else if (streq(name, "min_cpus")) {

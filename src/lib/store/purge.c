@@ -342,15 +342,18 @@ static void drop_steps_before(struct piece *piece, uint32_t id, uint32_t attempt
               DB_VALUES(db_number("id", id), db_number("attempt", attempt)));
 }
 
-/* Purges up to `most` runs of one job, and returns how many. Fewer than that were the last of them. */
+/* Purges up to `most` runs of one job, and returns how many. Fewer than that were the last of them. The latest stays,
+ * since a job whose record is damaged takes its attempt's number from it. */
 static size_t purge_runs_of(struct piece *piece, uint32_t id, size_t most)
 {
     size_t taken = piece->runs_taken;
-    uint32_t end = ask_id(piece,
-                          "SELECT max(attempt) + 1 FROM (SELECT attempt FROM attempts"
-                          " WHERE id = :id AND end_time < :before ORDER BY attempt LIMIT :count) AS oldest",
-                          DB_VALUES(db_number("id", id), db_number("before", piece->purge->before[PURGE_JOBS]),
-                                    db_number("count", (int64_t)most)));
+    uint32_t end = ask_id(
+        piece,
+        "SELECT max(attempt) + 1 FROM (SELECT attempt FROM attempts"
+        " WHERE id = :id AND end_time < :before"
+        " AND attempt < (SELECT max(attempt) FROM attempts WHERE id = :id) ORDER BY attempt LIMIT :count) AS oldest",
+        DB_VALUES(db_number("id", id), db_number("before", piece->purge->before[PURGE_JOBS]),
+                  db_number("count", (int64_t)most)));
     struct db_values runs = DB_VALUES(db_number("id", id), db_number("attempt", end));
     query_begin(&piece->query, piece->db,
                 "SELECT attempts.id AS id, attempt, 0 AS is_latest, spec_id, attempts.record AS job,"

@@ -348,3 +348,19 @@ def test_a_script_written_for_an_older_lua_runs(site):
     doomed = cluster.submit("-t", 1, "--dependency=afterok:1")
     cluster.end(1)
     cluster.wait_state(doomed, "CANCELLED")
+
+
+def test_job_submit_sees_where_a_relative_time_limit_leads_and_may_forbid_a_reboot(site):
+    cluster = with_lua(site, "job_submit", """
+        function slurm_job_submit(job) job.reboot = 0 return slurm.SUCCESS end
+        function slurm_job_modify(change)
+            if change.time_limit ~= slurm.NO_VAL then change.time_limit = math.min(change.time_limit, 60) end
+            change.reboot = 0
+            return slurm.SUCCESS
+        end""", "RebootProgram=/nowhere\n")
+    short, long = cluster.submit("-H", "-t10", "--reboot"), cluster.submit("-H", "-t20")
+    assert "Reboot=0" in cluster.out("scontrol", "show", "job", short)
+    cluster.run("scontrol", "update", f"JobId={short},{long}", "TimeLimit+=5")
+    assert [cluster.field(job, "%l") for job in (short, long)] == ["15:00", "25:00"]
+    cluster.run("scontrol", "update", f"JobId={short}", "TimeLimit+=500")
+    assert cluster.field(short, "%l") == "1:00:00"

@@ -262,3 +262,16 @@ def test_stopped_special_exit_and_a_steps_limit_outlast_a_restart(site):
     assert "-s CONT" in cluster.out("berth", "why", stopped)
     cluster.run("scancel", "-t", "RUNNING,PENDING", "-u", os.geteuid())
     cluster.wait_idle()
+
+
+def test_a_running_job_that_is_released_no_longer_shows_as_held(cluster):
+    job = cluster.stay()
+    update(cluster, job, "Priority=0")
+    cluster.run("scontrol", "release", job)
+    assert cluster.field(job, "%r") == "None" and cluster.field(job, "%Q") != "0"
+
+
+def test_all_components_show_a_special_exit(cluster):
+    job = cluster.submit("-N1", ":", "-N1", wrap="exec sleep infinity")
+    cluster.run("scontrol", "requeuehold", "State=SpecialExit", job)
+    wait_for(lambda: cluster.out("squeue", "-h", "-o", "%t").split(), ["SE", "SE"])

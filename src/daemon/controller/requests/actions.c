@@ -6,12 +6,13 @@
 #include "daemon/controller/core/shutdown.h"
 #include "daemon/controller/jobs/lifecycle.h"
 #include "daemon/controller/jobs/orders.h"
+#include "daemon/controller/jobs/priority.h"
 #include "daemon/controller/jobs/reviews.h"
 #include "daemon/controller/jobs/run.h"
 #include "daemon/controller/jobs/steps.h"
 #include "daemon/controller/jobs/stop.h"
 #include "daemon/controller/requests/het_submit.h"
-#include "daemon/controller/requests/update.h"
+#include "daemon/controller/requests/resize.h"
 #include "daemon/controller/tables/jobs.h"
 #include "daemon/controller/tables/nodes.h"
 #include "lib/sched/sched.h"
@@ -106,6 +107,10 @@ bool action_release(const struct call *call, struct job *job, struct respec *res
         return false;
     if (was_held && job->spec->record->priority && caller_oversees(call, job))
         job_set_rank(call->controller, respec, job, 0, job->spec->record->nice);
+    if (was_held && job_is_active(job->record) && !job->record->priority) { /* as Priority=0 left it */
+        job->record->priority = job_priority(call->controller, job);
+        job->record->reason = REASON__None;
+    }
     return true;
 }
 
@@ -126,11 +131,12 @@ bool action_requeue(const struct call *call, struct job *job, bool hold, struct 
         return REFUSE(err, ERR_DISABLED, "its script is no longer kept");
     if (!het_may_revive(call->controller, job, err))
         return false;
-    EACH_OF_HET (component, job)
+    EACH_OF_HET (component, job) {
         if (hold && component->record->hold != REASON__JobHeldAdmin)
             component->record->hold = REASON__JobHeldUser;
-    if (hold)
-        job->record->special_exit = call->message->change_jobs->special_exit;
+        if (hold)
+            component->record->special_exit = call->message->change_jobs->special_exit;
+    }
     if (job_phase(job->record) == JOB_SUSPENDED && !job->record->preempted_by) /* an operator has stopped it */
         job->record->hold = REASON__JobHeldAdmin;
     struct job_change change = {.event = JOB_REQUEUE};

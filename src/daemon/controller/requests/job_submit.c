@@ -5,6 +5,7 @@
 #include "daemon/controller/config/describe.h"
 #include "daemon/controller/core/outbox.h"
 #include "daemon/controller/requests/het_submit.h"
+#include "daemon/controller/requests/resize.h"
 #include "daemon/controller/tables/job.h"
 #include "daemon/controller/tables/jobs.h"
 #include "lib/base/log.h"
@@ -85,6 +86,25 @@ static JobSpec values_of(const ChangeJobs *change)
     return values;
 }
 
+/* The script is shown the longest limit that TimeLimit+= or -= leads to; or 0 if the jobs have none. */
+static uint32_t longest_moved_limit(const JobSubmitCall *question, int32_t change_min)
+{
+    uint32_t longest = 0;
+    for (size_t i = 0; i < question->n_jobs; i++)
+        if (question->jobs[i]->job->time_limit_min != UNLIMITED)
+            longest = MAX(longest, time_limit_moved(question->jobs[i]->job->time_limit_min, change_min));
+    return longest;
+}
+
+static void keep_change(const struct call *call, JobSubmitCall *question, uint32_t next_page)
+{
+    ChangeJobs *kept = call->peer->with_job_submit->change_jobs;
+    kept->filter->page_from = next_page;
+    if (kept->action == CHANGE_JOBS__ACTION__UPDATE && kept->time_change_min)
+        question->spec->time_limit_min = kept->values->time_limit_min =
+            longest_moved_limit(question, kept->time_change_min);
+}
+
 bool job_submit_ask(const struct call *call)
 {
     struct controller *controller = call->controller;
@@ -123,7 +143,7 @@ bool job_submit_ask(const struct call *call)
     add_defaults(controller, &question);
     call->peer->with_job_submit = record_clone(call->message);
     if (!is_new)
-        call->peer->with_job_submit->change_jobs->filter->page_from = next_page;
+        keep_change(call, &question, next_page);
     io->run_job_submit(io->context, call->peer->connection, &question);
     return true;
 }
@@ -170,6 +190,8 @@ static void take_changes(const Message *request, const JobSubmitResult *answer, 
         changed->message.submit = &changed->submit;
     } else {
         changed->change = *request->change_jobs;
+        if (changed->change.values && changed->change.values->time_limit_min != answer->spec->time_limit_min)
+            changed->change.time_change_min = 0; /* the script's limit takes its place */
         changed->change.values = answer->spec;
         changed->change.fields = answer->fields;
         changed->change.n_fields = answer->n_fields;

@@ -85,3 +85,8 @@ bool resize_is_possible(const struct controller *controller, const struct job *j
             return false;
     return true;
 }
+
+uint32_t time_limit_moved(uint32_t minutes, int32_t change)
+{
+    return (uint32_t)MAX(1, MIN((int64_t)minutes + change, UNLIMITED - 1));
+}

@@ -17,3 +17,6 @@ bool resize_keep_named(const struct job *job, const char *list, bool *kept, stru
 /* Whether the job can give back the others now. */
 bool resize_is_possible(const struct controller *controller, const struct job *job, const bool *kept,
                         struct error *err);
+
+/* For TimeLimit+= and -=. The result is at least a minute, and never UNLIMITED. */
+uint32_t time_limit_moved(uint32_t minutes, int32_t change);

@@ -177,11 +177,6 @@ static bool needs_admission(const struct job_update *update)
     return update->request->time_change_min != 0;
 }
 
-uint32_t time_limit_moved(uint32_t minutes, int32_t change)
-{
-    return (uint32_t)MAX(1, MIN((int64_t)minutes + change, UNLIMITED - 1));
-}
-
 /* 0 if the request leaves it alone. */
 static uint32_t new_time_limit(const struct job_update *update, const struct job *job)
 {

@@ -24,6 +24,3 @@ bool job_update_needs_groups(const struct job_update *update);
 void job_update_ask_groups(const struct job_update *update, const struct job *job);
 /* Changes a job that the caller may change, or leaves it as it was. `named` is how many jobs its id names. */
 bool job_update_apply(struct job_update *update, struct job *job, size_t named, struct error *err);
-
-/* For TimeLimit+= and -=. The result is at least a minute, and never UNLIMITED. */
-uint32_t time_limit_moved(uint32_t minutes, int32_t change);
