@@ -49,7 +49,7 @@ static const struct command_syntax syntax = {
                "  modify account|user|qos|cluster|resource|job [where] CONDITIONS set KEY=VALUE...\n"
                "  delete account|user|qos|coordinator|resource [where] CONDITIONS\n"
                "  show account|user|association|qos|cluster [CONDITIONS] [format=FIELDS] [withassoc] [tree]\n"
-               "  show resource|tres|wckey|event|reservation|problem [CONDITIONS] [format=FIELDS]\n"
+               "  show resource|tres|wckey|event|reservation|problem|transaction [CONDITIONS] [format=FIELDS]\n"
                "  show configuration|stats|runawayjobs\n"
                "  dump CLUSTER [File=FILE], load FILE [clean]\n"
                "  archive dump PurgeJobAfter=AGE\n"
@@ -65,7 +65,7 @@ static const struct command_syntax syntax = {
     .count = COUNT(rows),
     .prefixes = "SACCTMGR",
     .usage_status = 1,
-    .lacks = "shutdown,archive load,show federation,show instances,show transactions",
+    .lacks = "shutdown,archive load,show federation,show instances",
 };
 
 typedef bool verb_action(struct sacctmgr *sacctmgr, const char *const *words, size_t count, struct error *err);

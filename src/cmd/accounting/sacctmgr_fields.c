@@ -9,9 +9,9 @@ static const struct plain_field {
     enum support support; /* those that are not supported are always blank, or the same */
 } plain_fields[] = {
     {"Acc[ount],Acct", "Account", 10},
-    {"Acti[on]", "Action", 20, WORD_MISSING},
+    {"Acti[on]", "Action", 20},
     {"ActionR[aw]", "ActionRaw", 10, WORD_MISSING},
-    {"Acto[r]", "Actor", 10, WORD_MISSING},
+    {"Acto[r]", "Actor", 10},
     {"Ad[minLevel]", "Admin", 9},
     {"Al[lowed]", "Allowed", 8},
     {"Allocat[ed]", "Allocated", 9},
@@ -44,7 +44,7 @@ static const struct plain_field {
     {"Fl[ags]", "Flags", 20},
     {"Gra[ceTime]", "GraceTime", 10},
     {"ID", "ID", 6},
-    {"Inf[o]", "Info", 20, WORD_MISSING},
+    {"Inf[o]", "Info", 20},
     {"InstanceI[d]", "InstanceId", 20, WORD_MISSING},
     {"InstanceT[ype]", "InstanceType", 20, WORD_MISSING},
     {"LastCons[umed]", "LastConsumed", 12},
@@ -72,7 +72,7 @@ static const struct plain_field {
     {"Star[t],TimeStar[t]", "TimeStart", 19},
     {"St[ate]", "State", 6},
     {"StateR[aw]", "StateRaw", 8},
-    {"Ti[meStamp]", "Time", 19, WORD_MISSING},
+    {"Ti[meStamp]", "Time", 19},
     {"TimeEl[igible]", "TimeEligible", 19, WORD_PLUMBING},
     {"TimeSu[bmit]", "TimeSubmit", 19, WORD_PLUMBING},
     {"TR[ES]", "TRES", 20},
@@ -82,7 +82,7 @@ static const struct plain_field {
     {"UsageT[hreshold]", "UsageThres", 10},
     {"U[ser],Users", "User", 10},
     {"WC[Keys]", "WCKeys", 20},
-    {"Wh[ere]", "Where", 20, WORD_MISSING},
+    {"Wh[ere]", "Where", 20},
 };
 // clang-format on
 

@@ -13,6 +13,7 @@ struct conditions {
     const char *start, *end, *clusters, *nodes;
     const char *kind, *flags, *states, *reasons, *users, *least_cpus, *most_cpus;
     const char *names, *ids;
+    const char *actions, *actors, *accounts;
     int64_t now, since, until;
 };
 
@@ -33,6 +34,11 @@ static const struct condition of_events[] = {
 static const struct condition of_reservations[] = {
     {"S[tart]", AT(start)}, {"E[nd]", AT(end)}, {"C[lusters]", AT(clusters)}, {"N[ames]", AT(names)},
     {"No[des]", AT(nodes)}, {"I[Ds]", AT(ids)}, {NULL},
+};
+
+static const struct condition of_transactions[] = {
+    {"S[tart]", AT(start)}, {"E[nd]", AT(end)}, {"C[lusters]", AT(clusters)}, {"Acc[ounts]", AT(accounts)},
+    {"Acti[on]", AT(actions)}, {"Acto[r]", AT(actors)}, {"U[sers]", AT(users)}, {"I[Ds],Txn", AT(ids)}, {NULL},
 };
 // clang-format on
 
@@ -229,5 +235,60 @@ bool list_reservations(struct listing *listing)
         return false;
     VEC_EACH (each, &found)
         add_reservation(listing, each, conditions.now);
+    return true;
+}
+
+/* ---- Transactions ---- */
+
+/* `wanted` may be NULL, for any. */
+static bool names_any(const char *wanted, const char *names)
+{
+    SCOPED(arena, arena);
+    SCOPED(words, each);
+    text_split(&arena, names, ",", &each);
+    VEC_EACH (name, &each)
+        if (wanted && list_has_ignoring_case(wanted, *name))
+            return true;
+    return !wanted;
+}
+
+static void add_transaction(struct listing *listing, const struct conditions *wanted, const Transaction *transaction)
+{
+    SCOPED(buf, time);
+    struct sheet *sheet = &listing->sheet;
+    if ((wanted->start && transaction->time < wanted->since) || (wanted->end && transaction->time > wanted->until) ||
+        !names_any(wanted->actions, transaction->action) || !names_any(wanted->actors, transaction->actor) ||
+        !names_any(wanted->accounts, transaction->accounts) || !names_any(wanted->users, transaction->users) ||
+        !selection_allows_id(text_or(wanted->ids, ""), transaction->id))
+        return;
+    format_date(&time, transaction->time, "");
+    sheet_add_row(sheet);
+    sheet_set(sheet, "ID", "%u", transaction->id);
+    sheet_set_text(sheet, "Cluster", listing->list->cluster);
+    sheet_set_text(sheet, "TimeStamp", buf_text(&time));
+    sheet_set_text(sheet, "Action", transaction->action);
+    sheet_set_text(sheet, "Actor", transaction->actor);
+    sheet_set_text(sheet, "Where", transaction->where);
+    sheet_set_text(sheet, "Info", transaction->info);
+}
+
+bool list_transactions(struct listing *listing)
+{
+    struct conditions wanted = {0};
+    if (!read_conditions(listing, of_transactions, &wanted))
+        return false;
+    if (!selection_allows(text_or(wanted.clusters, ""), listing->list->cluster))
+        return true;
+    uint32_t after = 0;
+    do {
+        const Message *answer =
+            client_call(&listing->sacctmgr->client, MESSAGE(LIST_TRANSACTIONS, list_transactions, after),
+                        MESSAGE__BODY_TRANSACTIONS, listing->err);
+        if (!answer)
+            return false;
+        for (size_t i = 0; i < answer->transactions->n_list; i++)
+            add_transaction(listing, &wanted, answer->transactions->list[i]);
+        after = answer->transactions->last_id;
+    } while (after);
     return true;
 }

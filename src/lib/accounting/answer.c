@@ -35,7 +35,7 @@ struct accounting_answer *accounting_answer_new(const Message *question, const c
 {
     bool reads_kept = question->body_case == MESSAGE__BODY_READ_KEPT;
     assert(question->body_case == MESSAGE__BODY_LIST_HISTORY || question->body_case == MESSAGE__BODY_LIST_USAGE ||
-           reads_kept);
+           question->body_case == MESSAGE__BODY_LIST_TRANSACTIONS || reads_kept);
     struct accounting_answer *answer = xcalloc(1, sizeof(*answer));
     *answer = (struct accounting_answer){.question = record_clone(question), .cluster = xstrdup(cluster), .now = now};
     const ListHistory *request = question->body_case == MESSAGE__BODY_LIST_HISTORY ? question->list_history : NULL;
@@ -263,6 +263,17 @@ static bool write_kept(struct accounting_answer *answer, struct buf *frames, str
     return true;
 }
 
+static bool write_transactions(struct accounting_answer *answer, struct buf *frames, struct error *err)
+{
+    SCOPED(arena, arena);
+    Transactions page = TRANSACTIONS__INIT;
+    if (!history_read_transactions(&answer->history, answer->question->list_transactions, &arena, &page, err))
+        return false;
+    frame_put(frames, MESSAGE(TRANSACTIONS, transactions, &page));
+    answer->stage = STAGE_OVER;
+    return true;
+}
+
 static bool advance(struct accounting_answer *answer, struct buf *frames, struct error *err)
 {
     switch (answer->question->body_case) {
@@ -270,6 +281,8 @@ static bool advance(struct accounting_answer *answer, struct buf *frames, struct
         return advance_list(answer, frames, err);
     case MESSAGE__BODY_LIST_USAGE:
         return advance_sums(answer, frames, err);
+    case MESSAGE__BODY_LIST_TRANSACTIONS:
+        return write_transactions(answer, frames, err);
     default:
         return write_kept(answer, frames, err);
     }

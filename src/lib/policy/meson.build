@@ -6,6 +6,7 @@ policy = declare_dependency(
     'priority.c', 'tree.c',
     'resources.c', 'sacctmgr/assignment.c', 'sacctmgr/edit_clean.c', 'sacctmgr/edit_report.c',
     'sacctmgr/edit_resources.c', 'sacctmgr/edit_rights.c', 'sacctmgr/edit_delete.c', 'sacctmgr/spelling.c',
+    'sacctmgr/transaction.c',
     'sacctmgr/dump.c', 'sacctmgr/edit.c', 'sacctmgr/edit_check.c', 'sacctmgr/edit_values.c', 'sacctmgr/selection.c',
     dependencies: model,
     implicit_include_directories: false,

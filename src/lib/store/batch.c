@@ -181,6 +181,15 @@ void batch_put_document(struct batch *batch, const void *record)
               DB_VALUES(db_name("name", type->name), batch_record(batch, "record", record)));
 }
 
+void batch_put_transaction(struct batch *batch, const Transaction *transaction)
+{
+    batch_add(batch,
+              "INSERT INTO documents (name, record) VALUES (:name, :record)"
+              " ON CONFLICT (name) DO UPDATE SET record = :record",
+              DB_VALUES(db_name("name", arena_printf(&batch->arena, TRANSACTION_NAME, transaction->id)),
+                        batch_record(batch, "record", transaction)));
+}
+
 void batch_put_crontab(struct batch *batch, const Crontab *crontab)
 {
     struct db_value name = batch_name(batch, "name", arena_printf(&batch->arena, "Crontab %u", crontab->uid));

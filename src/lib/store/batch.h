@@ -33,6 +33,9 @@ void batch_put_step(struct batch *batch, const Step *step);
 void batch_put_node(struct batch *batch, const NodeStatus *status);
 /* The one record of its type: Accounts, Reservations, Network or Recovery. */
 void batch_put_document(struct batch *batch, const void *record);
+/* Each is a document of this name, which sorts by its id. */
+#define TRANSACTION_NAME "Transaction %010u"
+void batch_put_transaction(struct batch *batch, const Transaction *transaction);
 /* One that is empty is deleted. */
 void batch_put_crontab(struct batch *batch, const Crontab *crontab);
 void batch_put_meter(struct batch *batch, const Meter *meter);

@@ -1,6 +1,7 @@
 #include "lib/store/history.h"
 
 #include "lib/model/filter.h"
+#include "lib/store/batch.h"
 #include "lib/store/history_page.h"
 #include "lib/store/salvage.h"
 
@@ -372,6 +373,26 @@ bool history_read_beginning(struct history *history, int64_t *time, struct error
     if (query.failed)
         return refuse(history, err);
     return true;
+}
+
+bool history_read_transactions(struct history *history, uint32_t after, struct arena *arena, Transactions *page,
+                               struct error *err)
+{
+    enum { PAGE = 500 };
+    SCOPED(query, query);
+    page->list = ARENA_NEW(arena, Transaction *, PAGE);
+    query_begin(&query, db_of(history),
+                "SELECT name, record FROM documents WHERE name > :first AND name <= :last ORDER BY name LIMIT :most",
+                DB_VALUES(db_name("first", arena_printf(arena, TRANSACTION_NAME, after)),
+                          db_name("last", arena_printf(arena, TRANSACTION_NAME, UINT32_MAX)), db_number("most", PAGE)));
+    while (query_next(&query)) {
+        Transaction *transaction = query_record(&query, "record", &transaction__descriptor, arena);
+        const char *name = query_name(&query, "name", arena);
+        parse_u32(name + strcspn(name, "0123456789"), &page->last_id);
+        if (transaction)
+            page->list[page->n_list++] = transaction;
+    }
+    return !query.failed || refuse(history, err);
 }
 
 bool history_read_kept(struct history *history, uint32_t id, enum kept_part part, struct arena *arena,

@@ -80,3 +80,6 @@ struct kept_text {
 
 bool history_read_kept(struct history *history, uint32_t id, enum kept_part part, struct arena *arena,
                        struct kept_text *kept, struct error *err);
+/* The next few of sacctmgr's changes after that id, in order. One that is damaged is left out. */
+bool history_read_transactions(struct history *history, uint32_t after, struct arena *arena, Transactions *page,
+                               struct error *err);

@@ -200,3 +200,21 @@ def test_past_jobs_are_changed_by_key_and_only_an_operator_sets_the_system_comme
     assert cluster.history("WCKey,DerivedExitCode,SystemComment", "-aX") == ["new|2:0|", "other|0:0|", "new|0:0|"]
     assert json.loads(cluster.out("sacct", "--json", "-j", jobs[0]))["jobs"][0]["derived_exit_code"]["status"] == [
         "ERROR"]
+
+
+@pytest.mark.both_stores
+def test_transactions_outlast_a_restart_and_leave_out_what_changed_nothing(cluster):
+    def listed(*conditions):
+        return cluster.out("sacctmgr", "-nP", "show", "txn", "format=ID,Action,Where", *conditions).splitlines()
+
+    (cluster.work / "many").write_text("Cluster - test\nParent - root\n" + "".join(
+        f"Account - a{i}\n" for i in range(600)))
+    cluster.run("sacctmgr", "-i", "add", "account", "lab")
+    cluster.run("sacctmgr", "-i", "add", "user", "x", "account=none", status=1)
+    cluster.run("sacctmgr", "modify", "account", "lab", "set", "maxjobs=1", stdin="n\n", status=None)
+    cluster.kill("controller")
+    cluster.run("berth", "up")
+    cluster.run("sacctmgr", "-i", "modify", "account", "lab", "set", "maxjobs=2")
+    cluster.run("sacctmgr", "-i", "load", "many")
+    assert listed("Accounts=lab") == ["1|Add Accounts|lab", "2|Modify Associations|Name='lab'"]
+    assert len(listed("Action=Load Accounts")) == 600

@@ -13,6 +13,7 @@
 #include "lib/model/job_state.h"
 #include "lib/policy/admission.h"
 #include "lib/policy/sacctmgr/edit.h"
+#include "lib/policy/sacctmgr/transaction.h"
 #include "lib/sched/sched.h"
 #include "lib/wire/channel.h"
 
@@ -78,11 +79,27 @@ static bool keeps_jobs(const struct controller *controller, const struct tree *n
     return keeps_waiting_jobs(controller, next, err);
 }
 
-static bool apply_all(struct editor *editor, const ChangeAccounts *request, struct error *err)
+static void note_transaction(struct editor *editor, const AccountChange *change, Transactions *made)
 {
+    struct selection selection;
+    struct error unused;
+    selection_read(&editor->arena, change->entity, change->where, change->n_where, &selection, &unused);
+    Transaction *transaction = made->list[made->n_list++] = transaction_describe(&editor->arena, change, &selection);
+    transaction->id = ++editor->tree.record->last_transaction;
+    transaction->time = editor->now;
+    transaction->actor = (char *)editor->caller;
+}
+
+static bool apply_all(struct editor *editor, const ChangeAccounts *request, Transactions *made, struct error *err)
+{
+    made->list = ARENA_NEW(&editor->arena, Transaction *, request->n_changes);
     for (size_t i = 0; i < request->n_changes; i++) {
-        if (editor_apply(editor, request->changes[i], err))
+        size_t before = editor->changes;
+        if (editor_apply(editor, request->changes[i], err)) {
+            if (editor->changes > before)
+                note_transaction(editor, request->changes[i], made);
             continue;
+        }
         if (request->changes[i]->line)
             error_prefix(err, "line %u: ", request->changes[i]->line);
         return false;
@@ -90,8 +107,10 @@ static bool apply_all(struct editor *editor, const ChangeAccounts *request, stru
     return editor_finish(editor, err);
 }
 
-static void adopt(struct controller *controller, struct editor *editor)
+static void adopt(struct controller *controller, struct editor *editor, const Transactions *made)
 {
+    for (size_t i = 0; i < made->n_list; i++)
+        batch_put_transaction(commit_batch(controller), made->list[i]);
     VEC_EACH (name, &editor->resets)
         policy_clear_meter(controller->policy, policy_meter(controller->policy, *name), now_exact_s(controller));
     batch_put_document(commit_batch(controller), editor->tree.record);
@@ -112,9 +131,10 @@ bool handle_change_accounts(const struct call *call)
         editor.ignores_coordinators = true;
     editor.caller = arena_strdup(&editor.arena, caller_name(call));
     tree_index(&editor.tree, record_clone(controller->policy->tree.record));
-    bool ok = apply_all(&editor, request, call->err) && keeps_jobs(controller, &editor.tree, call->err);
+    Transactions made = TRANSACTIONS__INIT;
+    bool ok = apply_all(&editor, request, &made, call->err) && keeps_jobs(controller, &editor.tree, call->err);
     if (ok && editor.changes && !request->dry_run)
-        adopt(controller, &editor);
+        adopt(controller, &editor, &made);
     else
         record_free(editor.tree.record);
     Done done = DONE__INIT;

@@ -80,6 +80,19 @@ bool handle_read_kept(const struct call *call)
     return true;
 }
 
+bool authorize_list_transactions(const struct call *call)
+{
+    if (caller_is_kept_from_records(call, PRIVATE_ACCOUNTS) || caller_is_kept_from_records(call, PRIVATE_USERS))
+        return REFUSE(call->err, ERR_ACCESS_DENIED, "accounts or users are private (PrivateData)");
+    return true;
+}
+
+bool handle_list_transactions(const struct call *call)
+{
+    answer(call, call->message);
+    return true;
+}
+
 bool validate_list_usage(const struct call *call)
 {
     const ListUsage *query = call->message->list_usage;

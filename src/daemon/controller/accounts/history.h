@@ -13,3 +13,6 @@ bool handle_list_usage(const struct call *call);
 
 /* Whose the job is becomes known only where it is read, so the caller is checked there. */
 bool handle_read_kept(const struct call *call);
+
+bool authorize_list_transactions(const struct call *call);
+bool handle_list_transactions(const struct call *call);

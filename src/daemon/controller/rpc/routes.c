@@ -77,6 +77,8 @@ static const struct route routes[] = {
      validate_list_jobs, authorize_list_jobs, handle_list_jobs},
     {MESSAGE__BODY_LIST_HISTORY, ROLE_ANYONE, TRUST_NONE,
      ANY_FORM, authorize_list_history, handle_list_history},
+    {MESSAGE__BODY_LIST_TRANSACTIONS, ROLE_ANYONE, TRUST_NONE,
+     ANY_FORM, authorize_list_transactions, handle_list_transactions},
     {MESSAGE__BODY_READ_KEPT, ROLE_ANYONE, TRUST_JOB,
      ANY_FORM, IN_HANDLER, handle_read_kept},
     {MESSAGE__BODY_GET_SCRIPT, ROLE_ANYONE, TRUST_JOB,

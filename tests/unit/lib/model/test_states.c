@@ -52,8 +52,9 @@ static void check_node(struct node_state before, enum node_event event)
         assert_int_not_equal(after.drain, NODE_ON_TRIAL);
         return;
     }
+    /* Only a person's `scontrol reboot` reaches a node that is down, and as in Slurm it brings that back. */
     if (before.down == NODE_DOWN)
-        assert_int_equal(after.down, NODE_DOWN);
+        assert_int_equal(after.down, event == NODE_REBOOT ? NODE_UP : NODE_DOWN);
     if (before.drain == NODE_DRAINED)
         assert_int_equal(after.drain, NODE_DRAINED);
 }

@@ -1,0 +1,7 @@
+/* transaction: the record of one of sacctmgr's changes, with Slurm's name for its action. */
+#pragma once
+
+#include "lib/policy/sacctmgr/selection.h"
+
+/* Without its id, time and actor. Long texts are cut short. */
+Transaction *transaction_describe(struct arena *arena, const AccountChange *change, const struct selection *selection);
