@@ -239,11 +239,13 @@ WRAP(int, fchown, UNUSED int fd, UNUSED uid_t uid, UNUSED gid_t gid)
     return 0;
 }
 
+/* Only streams are played. The child of a socket for packets, such as the Prolog, ends without a word. */
 WRAP(int, socketpair, int domain, int type, int protocol, int ends[2])
 {
     if (__real_socketpair(domain, type, protocol, ends) != 0)
         return -1;
-    if (fake.sockets.count < MAX_CHILDREN)
+    bool has_packets = (type & ~(SOCK_CLOEXEC | SOCK_NONBLOCK)) == SOCK_SEQPACKET;
+    if (!has_packets && fake.sockets.count < MAX_CHILDREN)
         VEC_PUSH(&fake.sockets, (uint32_t)fcntl(ends[1], F_DUPFD_CLOEXEC, 0));
     return 0;
 }

@@ -158,7 +158,7 @@ bool scancel_talk(struct scancel_talk *talk, bool *has_any, struct error *err)
         ssize_t found = talk->asks || filters.size ? choose(talk, named, &chosen, err) : 0;
         if (found < 0)
             return false;
-        if (!found && !filters.size)
+        if (named && !found && !filters.size)
             VEC_PUSH(&chosen, named);
         talk->told += (size_t)found;
     }

@@ -10,5 +10,5 @@ int scontrol_get_addresses(struct scontrol *scontrol, const char *const *words, 
 
 /* These append to `out`, and return the exit status. The name may be NULL. */
 int scontrol_show_daemons(struct scontrol *scontrol, struct buf *out);
-int scontrol_show_agent(struct scontrol *scontrol, const ClusterInfo *cluster, const char *node, struct buf *out);
+int scontrol_show_agent(struct scontrol *scontrol, const ClusterInfo *cluster, const char *name, struct buf *out);
 int scontrol_show_aliases(struct scontrol *scontrol, const ClusterInfo *cluster, const char *host, struct buf *out);

@@ -115,11 +115,11 @@ static const Submitted *submit_with_step(struct client *client, const struct com
     }
 
     Submit request = SUBMIT__INIT;
-    JobSpec *specs[MAX_COMPONENTS];
-    for (size_t i = 0; i < components->count; i++)
-        specs[i] = &components->items[i]->options.spec;
-    request.spec = specs[0];
-    request.components = specs + 1;
+    JobSpec *others[MAX_COMPONENTS - 1];
+    for (size_t i = 1; i < components->count; i++)
+        others[i - 1] = &components->items[i]->options.spec;
+    request.spec = &components->items[0]->options.spec;
+    request.components = others;
     request.n_components = components->count - 1;
     request.payload = payload;
     request.first_step = first_step;

@@ -68,9 +68,8 @@ static void on_name_news(void *context, uint32_t ticket, const struct numbers *j
     }
 }
 
-static struct controller *make_modules(const struct controller_io *io, struct cluster *cluster)
+static void make_modules(struct controller *controller, const struct controller_io *io, struct cluster *cluster)
 {
-    struct controller *controller = xcalloc(1, sizeof(*controller));
     int64_t now = io->now_ms(io->context) / 1000;
     *controller = (struct controller){
         .io = io,
@@ -119,13 +118,13 @@ static struct controller *make_modules(const struct controller_io *io, struct cl
         .terms = terms_new(),
         .trials = trials_new(),
     };
-    return controller;
 }
 
 struct controller *controller_new(const struct controller_io *io, struct store *store, struct cluster *cluster,
                                   struct error *err)
 {
-    struct controller *controller = make_modules(io, cluster);
+    struct controller *controller = xcalloc(1, sizeof(*controller));
+    make_modules(controller, io, cluster);
     nodes_follow(controller);
     if (state_load(controller, store, err))
         return controller;

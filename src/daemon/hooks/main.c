@@ -76,12 +76,13 @@ static void tidy_up(const Tidy *tidy, struct buf *frames)
     SCOPED(arena, arena);
     struct error err;
     const Attempt *run = tidy->attempt;
-    SCOPED_FD lock = run ? file_lock(state_job_file(&arena, tidy->node_dir, run->job_id, run->number, "journal")) : -1;
+    int lock = run ? file_lock(state_job_file(&arena, tidy->node_dir, run->job_id, run->number, "journal")) : -1;
     struct words base_paths = {.items = (const char **)tidy->base_paths, .count = tidy->n_base_paths};
     if (private_folders_remove(&base_paths, tidy->node_dir, run, &err))
         frame_put(frames, MESSAGE(DONE, done, &(Done)DONE__INIT));
     else
         frame_put_failure(frames, &err);
+    fd_close(&lock);
 }
 
 static void on_alarm(UNUSED int number)

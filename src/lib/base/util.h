@@ -2,6 +2,7 @@
  * restart is safer than unwinding. */
 #pragma once
 
+#include <assert.h>
 #include <stdbool.h>
 #include <stddef.h>
 #include <stdint.h>
@@ -36,6 +37,7 @@ void sort(void *items, size_t count, size_t size, int (*compare)(const void *, c
 
 static inline uint64_t divide_up(uint64_t amount, uint64_t unit)
 {
+    assert(unit > 0);
     return (amount + unit - 1) / unit;
 }
 

@@ -1,5 +1,7 @@
 #include "lib/model/request_gpu_cpus.h"
 
+#include <assert.h>
+
 #include "lib/model/threads.h"
 #include "lib/model/topology.h"
 
@@ -16,6 +18,7 @@ static struct gpu_nodes survey(const struct cluster *cluster, const struct parti
         if (!node->gpu_count)
             continue;
         uint32_t sockets = node_has_sockets(node) ? node->sockets : 1;
+        assert(sockets > 0);
         found.count++;
         found.sockets = MAX(found.sockets, sockets);
         found.cpus_per_socket = MAX(found.cpus_per_socket, threads_usable(node, threads, node->cpus) / sockets);

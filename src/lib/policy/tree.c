@@ -1,5 +1,7 @@
 #include "lib/policy/tree.h"
 
+#include <assert.h>
+
 #include "lib/model/record.h"
 
 void association_set_done(struct association_set *set)
@@ -215,6 +217,7 @@ void tree_walk(const struct tree *tree, struct association_set *order)
 void tree_format_lineage(struct buf *out, const struct tree *tree, const Association *association)
 {
     SCOPED(words, accounts);
+    assert(association);
     for (const Association *above = association; above; above = tree_parent(tree, above))
         if (*above->parent)
             VEC_PUSH(&accounts, above->account);

@@ -19,7 +19,7 @@ def test_help_and_version_need_no_cluster(site, command):
 @pytest.mark.parametrize("words, status, expected", [
     ("sbatch --partion=x", 255, "did you mean --partition?"),
     ("squeue --noheadre", 1, "did you mean --noheader?"),
-    ("sbatch --cpu-freq=fast", 255, "Invalid --cpu-freq"),
+    ("sbatch --cpu-freq=fast --wrap=true", 255, "Invalid --cpu-freq"),
     ("srun --mpi=cray_shasta true", 255, "does not support --mpi=cray_shasta"),
     ("sbatch --cpu-bind=none", 255, "belongs to another command"),
     ("sbatch --begin=2027-02-30", 255, "Invalid time specification"),

@@ -112,7 +112,7 @@ def test_an_epilog_that_fails_on_a_node_that_was_given_back_drains_it(site):
 
 def test_steps_keep_their_size_in_the_history_and_those_that_a_shrink_stops_are_cancelled(site):
     cluster = site.up(THREE)
-    job = cluster.submit("-N3", wrap=f"""
+    job = cluster.submit("-N3", wrap="""
         srun -N1 -w n2 true; srun -N1 -w n3 true; srun -N1 -w n2 sh -c 'echo >up; exec sleep infinity'; true""")
     cluster.wait_file("up")
     update(cluster, job, "NodeList=n1,n3")

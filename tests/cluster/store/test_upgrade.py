@@ -122,7 +122,9 @@ def test_a_cluster_is_taken_over_whole(site, programs):
     wait_for(lambda: process_field(pids["suspended"], 0), "T")
     supervisors = {supervisor_of(pid) for pid in pids.values()}
     before = answers(site)
-    before[before.index("MailType=ALL")] = "MailType=INVALID_DEPEND,BEGIN,END,FAIL,REQUEUE,STAGE_OUT"  # now spelt out
+    mail = before.index("MailType=ALL")  # which is now spelt out, after whom it goes to
+    before[mail:mail + 1] = [f"MailUser={site.out('id', '-un')}",
+                             "MailType=INVALID_DEPEND,BEGIN,END,FAIL,REQUEUE,STAGE_OUT"]
 
     install(BUILD / "bin", programs)
     site.run("berth", "down", "--keep-jobs")

@@ -218,7 +218,8 @@ def test_tasks_steps_nodes_and_jobs_that_race_make_one_container(enroot):
     site.wait_idle()
     assert site.wait_file("out").split() == ["inside"] * 16
     assert count("create") == 1 and enroot.names() == ["pyxis_raced"]
-    assert site.out("srun", "enroot", "list", user=NOBODY) == "pyxis_raced"
+    runtime = f"--export=ALL,ENROOT_RUNTIME_PATH={enroot.home}/run"  # its default is in /run
+    assert site.out("srun", runtime, "enroot", "list", user=NOBODY) == "pyxis_raced"
 
 
 def test_a_name_can_insist_and_can_last_only_for_its_job(enroot):

@@ -1,5 +1,7 @@
 #include "daemon/controller/requests/submit.h"
 
+#include <assert.h>
+
 #include "daemon/controller/auth/machine_auth.h"
 #include "daemon/controller/auth/rights.h"
 #include "daemon/controller/config/reshape.h"
@@ -360,6 +362,7 @@ static bool submit_specs(const struct call *call)
     struct spec *specs[MAX_COMPONENTS] = {0};
     Job *models[MAX_COMPONENTS] = {0};
     size_t count = submit_count_specs(call->message->submit);
+    assert(count >= 1 && count <= MAX_COMPONENTS);
     for (size_t i = 0; i < count; i++) {
         specs[i] = make_spec(call, i);
         models[i] = record_new(&job__descriptor);

@@ -52,7 +52,7 @@ static bool set_people(struct draft *draft, const struct reservation_key *entry,
     bool denies = entry->sign == '-' && !draft->old; /* there is nothing yet to take them from */
     VEC_EACH (name, &names)
         *name = denies && **name != '-' ? arena_printf(&draft->arena, "-%s", *name) : *name;
-    change_list(draft, field, denies ? '+' : entry->sign, &names);
+    change_list(draft, field, (char)(denies ? '+' : entry->sign), &names);
     names.count = 0;
     text_split(&draft->arena, *field, ",", &names);
     VEC_EACH (name, &names)

@@ -223,7 +223,7 @@ static const struct keyword *find_filter(const char *word)
     const struct keyword *found = keyword_find(&filter_words, word);
     for (size_t i = 0; !found && i < filter_words.count; i++)
         if (text_abbreviates(word, filter_words.rows[i].name, 1))
-            found = &filter_words.rows[i];
+            return &filter_words.rows[i];
     return found;
 }
 

@@ -94,7 +94,7 @@ bool change_sets_limit(const struct applying *applying, unsigned takers, Limit__
 {
     for (size_t i = 0; i < applying->change->n_set; i++) {
         struct assignment edit = nth(applying, takers, i);
-        if (edit.key == EDIT_LIMIT && edit.limit->kind == kind)
+        if (edit.key == EDIT_LIMIT && edit.limit && edit.limit->kind == kind)
             return true;
     }
     return false;

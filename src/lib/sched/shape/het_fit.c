@@ -5,7 +5,7 @@ enum { MAX_ORDERS = 8, MAX_PLACINGS = 128 };
 
 static size_t count_orders(size_t components)
 {
-    if (components == 2)
+    if (components <= 2)
         return 2;
     return MAX(2, MIN(MAX_PLACINGS / components, MAX_ORDERS));
 }

@@ -10,6 +10,7 @@
 static void (*change)(void);
 
 /* Takes the place of libc's, so that the change comes just as the walk has reached "cue". */
+// NOLINTNEXTLINE(readability-inconsistent-declaration-parameter-name): the C library's names are reserved
 int unlinkat(int dir, const char *name, int flags)
 {
     int result = (int)syscall(SYS_unlinkat, dir, name, flags);

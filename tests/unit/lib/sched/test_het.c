@@ -75,8 +75,10 @@ static void world_free(struct world *world)
 
 static void expect(const struct world *world, bool holds, const char *what)
 {
-    if (!holds)
-        fail_msg("seed %u, at %d: %s", (unsigned)world->seed, (int)(world->now - START), what);
+    if (holds)
+        return;
+    fail_msg("seed %u, at %d: %s", (unsigned)world->seed, (int)(world->now - START), what);
+    abort(); /* cmocka does not declare that it never returns */
 }
 
 /* One that could run by itself. */
