@@ -6,6 +6,7 @@
 #include "daemon/hooks/encodings.h"
 #include "lib/base/env.h"
 #include "lib/format/jobs/job_resources.h"
+#include "lib/launch/cpu_freq.h"
 #include "lib/model/cluster.h"
 
 #define DESCRIPTION "job description"
@@ -112,6 +113,44 @@ static lua_Integer encode_core_spec(const JobSpec *spec)
     return spec->specialized_case ? MIN(spec->core_spec, NODE_MAX_CPUS) : NO_VAL16;
 }
 
+/* Kilohertz, or a named level with the highest bit set. */
+static lua_Integer encode_frequency(uint32_t level)
+{
+    switch (level) {
+    case 0:
+        return NO_VAL;
+    case CPU_FREQ_LOW:
+        return 0x80000001;
+    case CPU_FREQ_MEDIUM:
+        return 0x80000002;
+    case CPU_FREQ_HIGH:
+        return 0x80000003;
+    case CPU_FREQ_HIGH_BUT_ONE:
+        return 0x80000004;
+    default:
+        return level;
+    }
+}
+
+/* Slurm's bits have the order of ours, downwards from that of Conservative. */
+static lua_Integer encode_governor(enum cpu_governor governor)
+{
+    return governor ? 0x80000000 | 0x08000000U / governor : NO_VAL;
+}
+
+static bool push_cpu_freq(lua_State *lua, const JobSpec *spec, const char *name)
+{
+    struct cpu_freq freq;
+    if (!*spec->cpu_freq || !cpu_freq_parse(spec->cpu_freq, GOVERNOR_NOT_SET, &freq, &(struct error){0}))
+        freq = (struct cpu_freq){0};
+    const struct number numbers[] = {
+        {"cpu_freq_min", encode_frequency(freq.least)},
+        {"cpu_freq_max", encode_frequency(freq.most)},
+        {"cpu_freq_gov", encode_governor(freq.governor)},
+    };
+    return push_among(lua, numbers, COUNT(numbers), name);
+}
+
 static bool push_encoded(lua_State *lua, const JobSpec *spec, const char *name)
 {
     const struct number numbers[] = {
@@ -133,15 +172,13 @@ static bool push_encoded(lua_State *lua, const JobSpec *spec, const char *name)
         {"segment_size", spec->segment},
         {"end_time", 0},
         {"delay_boot", NO_VAL},
-        {"cpu_freq_min", NO_VAL},
-        {"cpu_freq_max", NO_VAL},
-        {"cpu_freq_gov", NO_VAL},
         {"boards_per_node", 0},
         {"sockets_per_board", 0},
         {"ntasks_per_board", 0},
         {"spank_job_env_size", 0},
     };
-    return push_among(lua, numbers, COUNT(numbers), name) || push_memory(lua, spec, name);
+    return push_among(lua, numbers, COUNT(numbers), name) || push_memory(lua, spec, name) ||
+           push_cpu_freq(lua, spec, name);
 }
 
 #define OF_JOB                                                                                                         \
