@@ -1,7 +1,10 @@
 /* sacctmgr's commands that change things. The controller checks and makes the changes. */
 #include <errno.h>
+#include <fcntl.h>
+#include <limits.h>
 #include <poll.h>
 #include <stdio.h>
+#include <sys/stat.h>
 #include <unistd.h>
 
 #include "cmd/accounting/sacctmgr_context.h"
@@ -258,6 +261,26 @@ static bool read_file_words(struct arena *arena, const char *const *words, size_
     return true;
 }
 
+static bool is_standard_output(const char *path)
+{
+    struct stat file, output;
+    return stat(path, &file) == 0 && fstat(STDOUT_FILENO, &output) == 0 && file.st_dev == output.st_dev &&
+           file.st_ino == output.st_ino;
+}
+
+/* An earlier dump is replaced in one step, and keeps its mode and the links to it. */
+static bool write_dump(const char *path, const struct buf *text)
+{
+    struct stat old;
+    char target[PATH_MAX];
+    if (stat(path, &old) != 0)
+        return file_replace(path, text->data, 0644);
+    if (S_ISREG(old.st_mode))
+        return realpath(path, target) && file_replace(target, text->data, old.st_mode & ACCESSPERMS);
+    SCOPED_FD device = open(path, O_WRONLY | O_CLOEXEC);
+    return device >= 0 && fd_write_all(device, text->data, text->size);
+}
+
 static bool dump(struct sacctmgr *sacctmgr, const char *const *words, size_t count, struct error *err)
 {
     SCOPED(tree, tree);
@@ -273,9 +296,10 @@ static bool dump(struct sacctmgr *sacctmgr, const char *const *words, size_t cou
     tree_index(&tree, list->accounts);
     dump_write(&text, &tree, list->cluster);
     const char *file = read.file ? read.file : arena_printf(&sacctmgr->client.arena, "./%s.cfg", list->cluster);
-    if (!text_after(file, "/dev/") && !file_replace(file, text.data, 0644))
+    bool only_prints = is_standard_output(file);
+    if (!only_prints && !write_dump(file, &text))
         return FAIL(err, "cannot write %s: %s", file, strerror(errno));
-    if (!sacctmgr->quiet)
+    if (only_prints || !sacctmgr->quiet)
         print(&text);
     return true;
 }
@@ -309,6 +333,10 @@ static bool load(struct sacctmgr *sacctmgr, const char *const *words, size_t cou
     if (read.clean)
         VEC_PUSH(&changes, cleaning(arena, read.clean));
     bool ok = dump_read(arena, buf_text(&text), &changes, &named, err);
+    if (ok && read.clean && !read.cluster && *named && !client_check_cluster(&sacctmgr->client, named, err)) {
+        error_hint(err, "to replace this cluster's accounts with those of %s, name this one with Cluster=", named);
+        ok = false;
+    }
     RECORD_BORROW(&request, changes, &changes);
     ok = ok && send_changes(sacctmgr, &request, err);
     if (!ok && *err->text && !sacctmgr->client.lost)

@@ -1,5 +1,7 @@
 #include "cmd/accounting/sacctmgr_jobs.h"
 
+#include <unistd.h>
+
 #include "cmd/common/filters.h"
 #include "lib/base/dates.h"
 #include "lib/policy/sacctmgr/spelling.h"
@@ -56,6 +58,8 @@ static bool read_search(struct client *client, const AccountChange *change, stru
     numbers_sort_unique(&search->named);
     if (!change->n_set || (!names.count && !*text_or(search->filter.wckeys, "")))
         return FAIL(err, "Write: modify job where JobID=ID set Comment=TEXT, or where WCKey=OLD set NewWCKey=NEW");
+    if (!names.count && !search->filter.users && geteuid() != 0)
+        search->filter.me = true;
     return read_past_time(search->start, now, &search->since, err) &&
            read_end_time(search->end, now, search->since, &search->until, err);
 }

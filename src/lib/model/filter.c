@@ -73,6 +73,8 @@ bool filter_matches(const JobFilter *filter, const Job *job, const JobSpec *spec
 {
     if (!filter_has_user(filter, spec->uid) || !number_matches(filter->gids, filter->n_gids, spec->gid))
         return false;
+    if (!word_matches(filter->coordinated, spec->account) && spec->uid != filter->coordinator_uid)
+        return false;
     /* A job's name may itself have a comma. */
     if (!word_matches(filter->names, spec->name) && !streq(filter->names, spec->name))
         return false;

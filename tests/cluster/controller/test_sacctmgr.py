@@ -192,12 +192,14 @@ def test_private_data_holds_for_the_limits_in_use_and_the_other_lists(site):
 
 @needs_root
 def test_past_jobs_are_changed_by_key_and_only_an_operator_sets_the_system_comment(cluster):
+    cluster.submit("-H", "--wckey=old")  # root's, which the change passes over
     jobs = [cluster.submit("-H", f"--wckey={key}", user=DAEMON) for key in ("old", "other", "old")]
     manage(cluster, "modify job WCKey=old set NewWCKey=new", f"modify job {jobs[0]} set DerivedExitCode=512",
            user=DAEMON)
     manage(cluster, f"modify job {jobs[0]} set SystemComment=x", f"modify job {jobs[0]} set DerivedExitCode=x",
            user=DAEMON, status=1)
-    assert cluster.history("WCKey,DerivedExitCode,SystemComment", "-aX") == ["new|2:0|", "other|0:0|", "new|0:0|"]
+    assert cluster.history("WCKey,DerivedExitCode,SystemComment", "-aX") == [
+        "old|0:0|", "new|2:0|", "other|0:0|", "new|0:0|"]
     assert json.loads(cluster.out("sacct", "--json", "-j", jobs[0]))["jobs"][0]["derived_exit_code"]["status"] == [
         "ERROR"]
 
@@ -218,3 +220,69 @@ def test_transactions_outlast_a_restart_and_leave_out_what_changed_nothing(clust
     cluster.run("sacctmgr", "-i", "load", "many")
     assert listed("Accounts=lab") == ["1|Add Accounts|lab", "2|Modify Associations|Name='lab'"]
     assert len(listed("Action=Load Accounts")) == 600
+
+
+@needs_root
+def test_a_change_hits_no_more_than_it_names(cluster):
+    manage(cluster, "add qos high MaxWall=60 Flags=DenyOnLimit", "add account lab,other", "add account sub Parent=lab",
+           "add user bin Account=other WCKeys=key QOS=high", "add user bin,daemon Account=sub",
+           "add coordinator Account=lab Names=daemon")
+    (cluster.work / "far.cfg").write_text("Cluster - 'far'\nAccount - 'theirs'\n")
+    listed = ("assoc", "user withcoord", "user format=user,defaultwckey", "qos")
+    before = [shown(cluster, words) for words in listed]
+    for words, user, cause in [
+            ("modify user bin set AdminLevel-=Admin", None, "Invalid operator '-='"),
+            ("modify qos high set MaxWall+=10", None, "Invalid operator '+='"),
+            ("modify account other set Parent-=lab", None, "Invalid operator"),
+            ("modify qos high set Flags+=", None, "Flags"),
+            ("delete user where Account=sub QOS=", None, "Nothing"),
+            ("modify user where Name=bin WCKey= set MaxJobs=1", None, "Nothing"),
+            ("delete coordinator Names=daemon Account=", None, "non-existent account"),
+            ("delete coordinator Names=daemon Partition=x", None, "Unknown condition"),
+            ("delete account where Parent=lab AdminLevel=None", None, "Unknown condition"),
+            ("modify account where DefaultAccount= set MaxJobs=2", None, "Unknown condition"),
+            ("modify user bin where Account=sub set DefaultAccount=sub", DAEMON, "denied"),
+            ("modify user bin where Account=sub set DefaultWCKey=hers", DAEMON, "denied"),
+            ("load far.cfg clean", None, "Cluster=")]:
+        done = cluster.run("sacctmgr", "-i", *words.split(), user=user, status=1)
+        assert cause in done.stdout + done.stderr, words
+    assert [shown(cluster, words) for words in listed] == before
+    manage(cluster, "load far.cfg clean Cluster=test")
+    assert shown(cluster, "assoc format=account,user") == ["root|", "root|root", "theirs|"]
+
+
+def test_users_whose_names_differ_only_in_case_are_told_apart(cluster):
+    (cluster.work / "two.cfg").write_text("Account - 'lab'\nParent - 'lab'\nUser - 'Ana'\nUser - 'ana'\nUser - 'ben'\n")
+    manage(cluster, "load two.cfg", "modify user ana,BEN set MaxJobs=3")
+    assert sorted(shown(cluster, "assoc account=lab format=user,maxjobs")) == ["Ana|", "ana|3", "ben|3", "|"]
+
+
+def test_a_dump_keeps_every_value_and_the_file_that_it_replaces(cluster):
+    (cluster.work / "typed.cfg").write_text("""Account - 'lab':Description=Bob's:Organization=Al's
+Account - 'big':Description="it's a "'"big"'" lab"\nQOS - 'cheap':UsageFactor=0.0000001\n""")
+    manage(cluster, "load typed.cfg")
+    accounts = ["big|it's a \"big\" lab|big", "lab|bob's|al's"]
+    old, link = cluster.work / "old.cfg", cluster.work / "link.cfg"
+    old.touch(0o600)
+    link.symlink_to(old)
+    cluster.run("sacctmgr", "-Q", "dump", "file=link.cfg")
+    assert link.is_symlink() and old.stat().st_mode & 0o777 == 0o600
+    assert cluster.out("sacctmgr", "-Q", "dump", "file=/dev/stdout") == old.read_text().strip()
+    assert "No space" in cluster.refusal("sacctmgr", "dump", "file=/dev/full")
+    manage(cluster, "load old.cfg clean=account,qos")
+    assert cluster.out("sacctmgr", "-nP", "show", "account", "big,lab").splitlines() == accounts
+    assert float(old.read_text().split("UsageFactor=")[1].split()[0]) == 1e-7
+
+
+@needs_root
+@pytest.mark.both_stores
+def test_under_private_data_a_coordinator_sees_the_jobs_of_their_accounts_and_no_others(site):
+    site.up(ENFORCED + "PrivateData=jobs\n")
+    manage(site, "add account lab,other", "add account sub Parent=lab", "add user daemon,nobody Account=other,sub",
+           "add coordinator Account=lab Names=daemon")
+    own, theirs, hidden = [site.submit("-H", "-A", account, user=user)
+                           for user, account in ((DAEMON, "other"), (NOBODY, "sub"), (NOBODY, "other"))]
+    for options, jobs in (("-a", [own, theirs]), ("-u nobody", [theirs]), (f"-j {theirs},{hidden}", [theirs]),
+                          ("-a -A other", [own]), ("-X", [own])):
+        assert site.out("sacct", "-nXP", "-o", "JobID", *options.split(), user=DAEMON).split() == list(map(str, jobs))
+    assert site.out("sacct", "-anXP", "-o", "JobID", user=NOBODY).split() == [str(theirs), str(hidden)]

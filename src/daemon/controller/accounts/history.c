@@ -47,6 +47,26 @@ static JobFilter *narrow(const struct call *call, const JobFilter *asked, struct
     return filter;
 }
 
+/* A coordinator also sees the jobs of their accounts. `accounts` keeps the list for the filter. */
+static void widen_for_coordinator(const struct call *call, const JobFilter *asked, JobFilter *filter,
+                                  struct buf *accounts)
+{
+    const struct tree *tree = &call->controller->policy->tree;
+    if (call->caller->is_node_root || !tree_coordinates_any(tree, caller_name(call)))
+        return;
+    for (size_t i = 0; i < tree->record->n_associations; i++) {
+        const Association *association = tree->record->associations[i];
+        if (!*association->user && caller_coordinates(call, association->account))
+            buf_printf(accounts, "%s%s", accounts->size ? "," : "", association->account);
+    }
+    if (!accounts->size)
+        return;
+    filter->uids = asked ? asked->uids : NULL;
+    filter->n_uids = asked ? asked->n_uids : 0;
+    filter->coordinated = accounts->data;
+    filter->coordinator_uid = call->caller->uid;
+}
+
 static void answer(const struct call *call, const Message *query)
 {
     const struct controller_io *io = call->controller->io;
@@ -65,8 +85,11 @@ bool handle_list_history(const struct call *call)
     struct narrowed narrowed;
     query.reader = call->caller->is_confined ? ANONYMOUS_UID : call->caller->uid;
     query.reads_all = caller_is_operator(call);
-    if (must_narrow(call, query.filter, PRIVATE_JOBS))
+    SCOPED(buf, coordinated);
+    if (must_narrow(call, query.filter, PRIVATE_JOBS)) {
         query.filter = narrow(call, query.filter, &narrowed);
+        widen_for_coordinator(call, call->message->list_history->filter, query.filter, &coordinated);
+    }
     answer(call, MESSAGE(LIST_HISTORY, list_history, &query));
     return true;
 }

@@ -100,6 +100,21 @@ bool change_sets_limit(const struct applying *applying, unsigned takers, Limit__
     return false;
 }
 
+bool assignment_takes_sign(const struct assignment *edit)
+{
+    switch (edit->key) {
+    case EDIT_COORDINATOR:
+    case EDIT_FLAGS:
+    case EDIT_PASSED_OVER:
+    case EDIT_PREEMPT:
+    case EDIT_QOS:
+    case EDIT_WCKEYS:
+        return true;
+    default:
+        return edit->limit && limit_names_tres(edit->limit->kind);
+    }
+}
+
 bool assignment_clears(const struct assignment *edit)
 {
     return streq(edit->value, "-1");
@@ -132,7 +147,7 @@ void assignment_warn(const struct assignment *edit, const char *text, const char
 bool assignment_read_number(const struct assignment *edit, uint32_t if_cleared, uint32_t *number)
 {
     *number = if_cleared;
-    if (assignment_clears(edit) || (!edit->sign && parse_u32(edit->value, number)))
+    if (assignment_clears(edit) || parse_u32(edit->value, number))
         return true;
     return assignment_refuse(edit, "a whole number, or -1 to clear it");
 }
@@ -144,7 +159,7 @@ bool assignment_read_factor(const struct assignment *edit, double if_cleared, do
     if (assignment_clears(edit))
         return true;
     *factor = strtod(edit->value, &end);
-    if (*edit->value && !*end && !edit->sign && *factor >= 0 && *factor <= LARGEST_FACTOR)
+    if (*edit->value && !*end && *factor >= 0 && *factor <= LARGEST_FACTOR)
         return true;
     return assignment_refuse(edit, "a number such as 0.5");
 }
@@ -191,6 +206,8 @@ bool assignment_set_flags(const struct assignment *edit, const struct keywords *
     struct arena *arena = &edit->editor->arena;
     SCOPED(words, entries);
     text_split(arena, assignment_signed_list(edit), ",", &entries);
+    if (edit->sign && !entries.count)
+        return assignment_refuse(edit, "the flags to add or to take away");
     if (!entries.count || !strchr("+-", *entries.items[0]))
         *flags = 0;
     VEC_EACH (entry, &entries) {

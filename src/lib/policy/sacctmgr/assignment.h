@@ -78,6 +78,8 @@ bool change_sets_any(const struct applying *applying, unsigned takers);
 bool change_sets(const struct applying *applying, unsigned takers, enum edit_key key);
 bool change_sets_limit(const struct applying *applying, unsigned takers, Limit__Kind kind);
 
+/* Lists, flags and limits on resources take += and -=. */
+bool assignment_takes_sign(const struct assignment *edit);
 bool assignment_clears(const struct assignment *edit);
 /* Both always return false. */
 bool assignment_refuse(const struct assignment *edit, const char *expected);

@@ -1,15 +1,33 @@
 #include "lib/policy/sacctmgr/dump.h"
 
 #include <assert.h>
+#include <ctype.h>
 
 #include "lib/model/record.h"
 #include "lib/model/record_flags.h"
 
+/* A value with both kinds of quote is written in several pieces, as in the shell. */
 static void add_text(struct buf *out, const char *key, const char *value)
 {
-    char quote = strchr(value, '\'') ? '"' : '\'';
     if (*value)
-        buf_printf(out, ":%s=%c%s%c", key, quote, value, quote);
+        buf_printf(out, ":%s=", key);
+    while (*value) {
+        const char *quote = strcspn(value, "\"") > strcspn(value, "'") ? "\"" : "'";
+        size_t size = strcspn(value, quote);
+        buf_printf(out, "%s%.*s%s", quote, (int)size, value, quote);
+        value += size;
+    }
+}
+
+/* With Slurm's six decimals, unless they lose some of it. */
+static void add_factor(struct buf *out, const char *key, double factor)
+{
+    SCOPED(buf, text);
+    buf_printf(&text, "%f", factor);
+    if (strtod(text.data, NULL) == factor)
+        buf_printf(out, ":%s=%s", key, text.data);
+    else
+        buf_printf(out, ":%s=%.17g", key, factor);
 }
 
 struct dumped_limit {
@@ -77,7 +95,7 @@ static void write_qos(struct buf *out, const Qos *qos)
         buf_printf(out, ":GraceTime=%u", qos->grace_s);
     add_limits(out, qos->limits, qos->n_limits, qos_group_limits, COUNT(qos_group_limits));
     if (qos->scaling_case)
-        buf_printf(out, ":LimitFactor=%f", qos->limit_factor);
+        add_factor(out, "LimitFactor", qos->limit_factor);
     add_limits(out, qos->limits, qos->n_limits, qos_other_limits, COUNT(qos_other_limits));
     add_text(out, "Preempt", qos->preempts);
     add_text(out, "PreemptMode", qos->preempt_mode);
@@ -87,9 +105,9 @@ static void write_qos(struct buf *out, const Qos *qos)
     if (qos->priority)
         buf_printf(out, ":Priority=%u", qos->priority);
     if (qos->usage_factor != 1)
-        buf_printf(out, ":UsageFactor=%f", qos->usage_factor);
+        add_factor(out, "UsageFactor", qos->usage_factor);
     if (qos->threshold_case)
-        buf_printf(out, ":UsageThreshold=%f", qos->usage_threshold);
+        add_factor(out, "UsageThreshold", qos->usage_threshold);
     buf_puts(out, "\n");
 }
 
@@ -169,7 +187,8 @@ static const char *trimmed(struct arena *arena, const char *text, size_t size)
     return arena_copy(arena, text + blank, size - blank);
 }
 
-/* Splits at colons outside quotes. Slurm does not quote "gres/gpu:a100=2", so a GPU's type is joined on again. */
+/* Splits at colons outside quotes. Slurm does not quote "gres/gpu:a100=2", so a GPU's type is joined on again.
+ * An apostrophe inside a word, as in Bob's, opens no quote. */
 static bool split_fields(struct arena *arena, const char *line, struct words *fields)
 {
     SCOPED(buf, field);
@@ -177,12 +196,13 @@ static bool split_fields(struct arena *arena, const char *line, struct words *fi
     for (const char *at = line;; at++) {
         const char *last = strrchr(buf_text(&field), '/');
         bool in_name = last && !strpbrk(last, "=:") && last - field.data >= 4 && text_after(last - 4, "gres");
+        bool in_word = at > line && isalnum((unsigned char)at[-1]);
         if (!*at || (!quote && (*at == '#' || (*at == ':' && !in_name)))) {
             VEC_PUSH(fields, trimmed(arena, buf_text(&field), field.size));
             buf_resize(&field, 0);
             if (*at != ':')
                 return !quote;
-        } else if (quote ? *at == quote : strchr("'\"", *at) != NULL) {
+        } else if (quote ? *at == quote : *at == '"' || (*at == '\'' && !in_word)) {
             quote = (char)(quote ? 0 : *at);
         } else {
             buf_add(&field, at, 1);

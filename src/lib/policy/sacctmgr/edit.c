@@ -64,21 +64,32 @@ static bool check_keys(const struct applying *applying)
     if (change->n_set > MAX_KEYS)
         return FAIL(applying->err, "A change can set at most %d keys", MAX_KEYS);
     for (size_t i = 0; i < change->n_set; i++) {
-        enum edit_key key = nth_assignment(applying, i, takers_of(change)).key;
-        if (key == EDIT_UNKNOWN || (key == EDIT_NEW_NAME && change->verb != ACCOUNT_CHANGE__VERB__MODIFY))
+        struct assignment edit = nth_assignment(applying, i, takers_of(change));
+        if (edit.key == EDIT_UNKNOWN || (edit.key == EDIT_NEW_NAME && change->verb != ACCOUNT_CHANGE__VERB__MODIFY))
             return assignment_refuse_key(applying, change->set[i]);
+        if (edit.sign && !assignment_takes_sign(&edit))
+            return FAIL(applying->err, "Invalid operator '%c=' in %s=%s", edit.sign, change->set[i]->key, edit.value);
     }
     return true;
 }
 
+/* Whoever changes another user's default account or key needs the right to the account that they had by default. */
 static bool set_person(const struct applying *applying, Person *person)
 {
+    struct arena *arena = &applying->editor->arena;
+    const char *old_account = arena_strdup(arena, person->default_account);
+    const char *old_wckey = arena_strdup(arena, person->default_wckey);
+    const Association *default_place = tree_find(applying->tree, old_account, person->name, "");
+    bool was_chosen = *old_account && !(default_place && default_place->implicit);
     for (size_t i = 0; i < applying->change->n_set; i++) {
         struct assignment edit = nth_assignment(applying, i, OF_PERSON);
         if (edit.key && !edit_person(&edit, person))
             return false;
     }
-    return true;
+    bool is_same = streq(old_account, person->default_account) && streq(old_wckey, person->default_wckey);
+    if (!was_chosen || is_same || streq(person->name, applying->editor->caller))
+        return true;
+    return may_touch(applying, tree_account(applying->tree, old_account));
 }
 
 static bool set_association(const struct applying *applying, Association *association)
@@ -210,20 +221,13 @@ static void joining_done(struct joining *joining)
     buf_done(&joining->wckey_lines);
 }
 
-/* Whoever moves a user's default account needs the right to the old one, which loses that user's jobs. */
 static bool change_person(const struct applying *applying, Person *person, struct joining *joining)
 {
-    struct arena *arena = &applying->editor->arena;
-    const char *old_default = arena_strdup(arena, person->default_account);
-    const char *old_wckeys = arena_strdup(arena, person->wckeys);
-    const Association *default_place = tree_find(applying->tree, old_default, person->name, "");
-    bool was_chosen = *old_default && !(default_place && default_place->implicit);
+    const char *old_wckeys = arena_strdup(&applying->editor->arena, person->wckeys);
     if (!set_person(applying, person))
         return false;
     report_new_wckeys(applying, person->name, person->wckeys, old_wckeys, &joining->wckey_lines);
-    if (!was_chosen || streq(old_default, person->default_account) || streq(person->name, applying->editor->caller))
-        return true;
-    return may_touch(applying, tree_account(applying->tree, old_default));
+    return true;
 }
 
 static bool add_place(const struct applying *applying, struct joining *joining, const char *user, const char *account,
@@ -358,6 +362,8 @@ static bool change_coordinators(const struct applying *applying)
     text_split(&applying->editor->arena, applying->selection.accounts, ",", &accounts);
     if (!users.count || (adds && !accounts.count))
         return FAIL(applying->err, "You need to specify %s list here.", users.count ? "an account" : "a user");
+    if (!accounts.count && *applying->selection.accounts)
+        return FAIL(applying->err, "You specified a non-existent account ''.");
     report_names(applying, adds ? "Adding Coordinator User(s)" : "Removing Coordinators with user name", &users);
     report_names(applying, adds ? "To Account(s) and all sub-accounts" : "From Account(s)", &accounts);
     VEC_EACH (user, &users) {
@@ -506,7 +512,7 @@ bool editor_apply(struct editor *editor, const AccountChange *change, struct err
         return FAIL(err, "No valid entity in that command");
     if (change_cleans(change))
         return clean_begin(&applying);
-    if (!selection_read(&editor->arena, change->entity, change->where, change->n_where, &applying.selection, err))
+    if (!selection_read_change(&editor->arena, change, &applying.selection, err))
         return false;
     if (*applying.selection.clusters && !list_has_ignoring_case(applying.selection.clusters, cluster))
         return FAIL(err, "There is no cluster '%s'; this one is '%s'", applying.selection.clusters, cluster);

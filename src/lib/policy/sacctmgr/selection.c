@@ -23,6 +23,8 @@ static const struct condition {
 static const char *const only_for_resources = "Res[ources],Ser[vers],ServerT[ype],T[ypes]";
 static const char *const for_resources = "C[lusters],D[escriptions],I[Ds]";
 static const char *const for_qos = "C[lusters],D[escriptions],I[Ds],PreemptM[ode],Q[osLevel]";
+static const char *const for_coordinators = "Ac[counts],Acct,C[lusters],N[ames],U[sers]";
+static const char *const only_for_users = "Ad[minLevel],DefaultA[ccount],DefaultW[CKey],W[CKeys]";
 // clang-format on
 
 static bool is_condition_of(AccountChange__Entity entity, const char *key)
@@ -51,6 +53,13 @@ static const char **list_for(struct selection *selection, AccountChange__Entity 
     return NULL;
 }
 
+static bool refuse_condition(const Setting *condition, struct error *err)
+{
+    error_set(err, "Unknown condition: %s=%s", condition->key, condition->value);
+    error_hint(err, "put what is to change after the word set");
+    return false;
+}
+
 bool selection_read(struct arena *arena, AccountChange__Entity entity, Setting *const *where, size_t count,
                     struct selection *selection, struct error *err)
 {
@@ -58,15 +67,30 @@ bool selection_read(struct arena *arena, AccountChange__Entity entity, Setting *
         *list_at(selection, condition) = "";
     for (size_t i = 0; i < count; i++) {
         const char **list = list_for(selection, entity, where[i]->key);
-        if (!list) {
-            error_set(err, "Unknown condition: %s=%s", where[i]->key, where[i]->value);
-            error_hint(err, "put what is to change after the word set");
-            return false;
-        }
+        if (!list)
+            return refuse_condition(where[i], err);
         /* An empty value picks the records that have none. */
         *list = arena_printf(arena, "%s%s%s", *list, **list ? "," : "", text_or(where[i]->value, ","));
     }
     return true;
+}
+
+/* A listing of accounts takes more, for the users that it shows below them. */
+static bool is_condition_of_change(AccountChange__Entity entity, const char *key)
+{
+    if (entity == ACCOUNT_CHANGE__ENTITY__COORDINATOR)
+        return spelling_matches(for_coordinators, key);
+    bool is_account = entity == ACCOUNT_CHANGE__ENTITY__ACCOUNT || entity == ACCOUNT_CHANGE__ENTITY__CLUSTER;
+    return !is_account || !spelling_matches(only_for_users, key);
+}
+
+bool selection_read_change(struct arena *arena, const AccountChange *change, struct selection *selection,
+                           struct error *err)
+{
+    for (size_t i = 0; i < change->n_where; i++)
+        if (!is_condition_of_change(change->entity, change->where[i]->key))
+            return refuse_condition(change->where[i], err);
+    return selection_read(arena, change->entity, change->where, change->n_where, selection, err);
 }
 
 bool selection_allows(const char *list, const char *value)
@@ -97,6 +121,20 @@ static bool allows_any(const char *list, const char *values)
     VEC_EACH (name, &names)
         if (list_has_ignoring_case(values, *name))
             return true;
+    return !*list || (!names.count && !*values);
+}
+
+/* A name in another case stands for a user only if no one has exactly that name. */
+static bool allows_user(const char *list, const struct tree *tree, const char *user)
+{
+    if (!selection_allows(list, user))
+        return false;
+    SCOPED(arena, arena);
+    SCOPED(words, names);
+    text_split(&arena, list, ",", &names);
+    VEC_EACH (name, &names)
+        if (streq(*name, user) || (strcaseeq(*name, user) && !tree_person(tree, *name)))
+            return true;
     return !names.count;
 }
 
@@ -111,7 +149,7 @@ static bool allows_qos(const char *list, const struct tree *tree, const Associat
 bool selects_association(const struct selection *selection, const struct tree *tree, const Association *association)
 {
     if (!selection_allows(selection->accounts, association->account) ||
-        !selection_allows(selection->users, association->user) ||
+        !allows_user(selection->users, tree, association->user) ||
         !selection_allows(selection->partitions, association->partition) ||
         !selection_allows(selection->parents, association->parent))
         return false;

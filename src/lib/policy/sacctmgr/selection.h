@@ -13,6 +13,9 @@ struct selection {
 
 bool selection_read(struct arena *arena, AccountChange__Entity entity, Setting *const *where, size_t count,
                     struct selection *selection, struct error *err);
+/* The same, with only the conditions that a change takes. */
+bool selection_read_change(struct arena *arena, const AccountChange *change, struct selection *selection,
+                           struct error *err);
 bool selects_association(const struct selection *selection, const struct tree *tree, const Association *association);
 bool selects_qos(const struct selection *selection, const Qos *qos);
 bool selects_resource(const struct selection *selection, const Resource *resource);
