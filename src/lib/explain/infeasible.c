@@ -100,8 +100,14 @@ static const char *kept_note(const struct node_survey *survey)
     return survey->open_cpus < survey->cpus ? "; the rest are kept for GPUs (RestrictedCoresPerGPU)" : "";
 }
 
+static bool pays_for_memory(const struct request *request)
+{
+    return request->max_mem_per_cpu && request->mem_mb > request->max_mem_per_cpu;
+}
+
 static bool explain_node(const struct node_survey *survey, enum shortage shortage, struct error *err)
 {
+    const struct request *request = &survey->demand->request;
     const struct node *node = survey->closest_node;
     error_set_code(err, ERR_NODE_CONFIG_UNAVAILABLE);
     switch (shortage) {
@@ -112,8 +118,10 @@ static bool explain_node(const struct node_survey *survey, enum shortage shortag
         return explain_memory(survey, err);
     case SHORT_OF_CPUS:
         error_lead(err, "CPU count per node can not be satisfied");
-        error_hint(err, "in partition %s it can have at most %u CPUs per node%s", survey->partition, survey->open_cpus,
-                   kept_note(survey));
+        error_hint(err, "in partition %s it can have at most %u CPUs per node%s%s%s", survey->partition,
+                   survey->open_cpus, kept_note(survey),
+                   request->threads_per_core ? ", counting the threads that it would leave idle" : "",
+                   pays_for_memory(request) ? "; it needs CPUs for its memory too (MaxMemPerCPU)" : "");
         break;
     case SHORT_OF_DISK:
         error_lead(err, "Temporary disk specification can not be satisfied");
@@ -214,6 +222,25 @@ static const char *name_task_ceiling(const struct request *request, const JobSpe
     return spec->ntasks_per_node ? ", with --ntasks-per-node" : ", with only as many tasks on each as its GPUs allow";
 }
 
+/* By request_keep_tasks_to_gpus(), and not by an option. */
+static bool has_tasks_kept_to_gpus(const struct request *request, const JobSpec *spec)
+{
+    return request->cpus_per_gpu && request->tasks_per_node && request->tasks > request->tasks_per_node &&
+           !spec->ntasks_per_node && !spec->ntasks_per_gpu && !*spec->gpus_per_task;
+}
+
+static bool explain_too_few_gpus(const struct node_survey *survey, struct error *err)
+{
+    const struct request *request = &survey->demand->request;
+    explain_gpus(survey, err);
+    if (has_tasks_kept_to_gpus(request, survey->spec))
+        error_hint(err,
+                   "at %u CPUs per GPU a node takes %u of its %u tasks, and too few nodes have its GPUs; give -N to "
+                   "put more on each",
+                   request->cpus_per_gpu, request->tasks_per_node, request->tasks);
+    return false;
+}
+
 bool explain_infeasible(const struct demand *demand, const struct pool *whole, const JobSpec *spec, struct error *err)
 {
     const struct request *request = &demand->request;
@@ -238,12 +265,15 @@ bool explain_infeasible(const struct demand *demand, const struct pool *whole, c
     if (survey.open_cpus < (uint64_t)request->cpus_per_task * MAX(request->tasks_per_node, 1))
         return explain_node(&survey, SHORT_OF_CPUS, err);
     if (fits_without(demand, whole, SHORT_OF_GPUS))
-        return explain_gpus(&survey, err);
+        return explain_too_few_gpus(&survey, err);
     if (survey.fitting < MAX(request->min_nodes, demand->required.count) && survey.closest_node)
         return explain_node(&survey, survey.closest, err);
 
     uint64_t cpus = (uint64_t)request->tasks * request->cpus_per_task;
-    if (cpus > survey.all_cpus)
+    uint64_t most_tasks = MAX(survey.cpus, demand->cluster->settings.max_tasks_per_node);
+    if (request->overcommit && request->tasks > MIN(survey.nodes, demand_max_nodes(demand)) * most_tasks)
+        return REFUSE(err, ERR_TOO_MANY_CPUS, "a node takes at most %" PRIu64 " tasks (MaxTasksPerNode)", most_tasks);
+    if (cpus > survey.all_cpus && !request->overcommit)
         return REFUSE(err, ERR_TOO_MANY_CPUS,
                       "it asks for %" PRIu64 " CPUs; the nodes that it may use in partition %s have %" PRIu64 "%s",
                       cpus, survey.partition, survey.all_cpus, kept_note(&survey));

@@ -133,8 +133,9 @@ static void copy_counts(const JobSpec *spec, struct request *request)
     request->contiguous = spec->contiguous;
     request->arbitrary = spec->distribution == DISTRIBUTION__ARBITRARY;
     bool lists_counts = node_counts_of(spec, &request->node_counts);
-    request->wants_many_nodes =
-        spec->spread || lists_counts || (spec->max_nodes > spec->min_nodes && !spec->use_min_nodes);
+    bool has_range = spec->max_nodes > spec->min_nodes;
+    bool spreads = spec->spread && (spec->ntasks || *spec->gpus || has_range); /* else nothing would bound it */
+    request->wants_many_nodes = spreads || lists_counts || (has_range && !spec->use_min_nodes);
 }
 
 /* The commands check these too; this guards against any other caller. */

@@ -32,11 +32,11 @@ uint32_t request_count_sockets(const struct cluster *cluster, const struct parti
     uint32_t asked = MAX(spec->sockets_per_node, 1);
     if (!*spec->gpus_per_socket || spec->overcommit)
         return asked;
-    uint64_t tasks = spec->ntasks ? 1 : MAX(spec->ntasks_per_node, 1);
+    uint64_t tasks = MAX(spec->ntasks ? MIN(spec->ntasks, spec->ntasks_per_node) : spec->ntasks_per_node, 1);
     if (spec->ntasks && spec->max_nodes)
         tasks = divide_up(spec->ntasks, spec->max_nodes);
     struct gpu_nodes nodes = survey(cluster, partition, spec->threads_per_core);
-    uint64_t spanned = divide_up(tasks * MAX(spec->cpus_per_task, 1), nodes.cpus_per_socket);
+    uint64_t spanned = divide_up(MAX(tasks * MAX(spec->cpus_per_task, 1), spec->min_cpus), nodes.cpus_per_socket);
     return (uint32_t)MAX(asked, MIN(spanned, nodes.sockets));
 }
 

@@ -36,7 +36,7 @@ struct step_layout {
     uint32_t node_gpus, step_gpus, task_gpus; /* for each node, in all, and for each task */
     uint32_t job_gpus; /* the job's --gpus, if the step inherits it; it takes as many as its nodes have */
     uint32_t tasks_per_gpu, tasks_per_core;
-    uint64_t node_mem_mb, cpu_mem_mb; /* for each node, and for each CPU */
+    uint64_t node_mem_mb, cpu_mem_mb, gpu_mem_mb; /* for each node, CPU and GPU */
     const char *gpu_type;
     bool no_gpus, inherits_gpus, overcommit;
 };

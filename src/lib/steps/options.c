@@ -167,6 +167,7 @@ static void read_counts(struct step_layout *layout, const JobSpec *job_spec)
     bool counts_memory = layout->request->cluster->settings.track_memory && !layout->request->whole_job;
     layout->node_mem_mb = counts_memory && spec->mem_basis == MEMORY_BASIS__PER_NODE ? spec->mem_mb : 0;
     layout->cpu_mem_mb = counts_memory && spec->mem_basis == MEMORY_BASIS__PER_CPU ? spec->mem_mb : 0;
+    layout->gpu_mem_mb = counts_memory && spec->mem_basis == MEMORY_BASIS__PER_GPU ? spec->mem_mb : 0;
     layout->tasks_per_node = spec->ntasks_per_node;
     layout->tasks = spec->ntasks;
     if (!layout->tasks && layout->step_gpus && (layout->task_gpus || layout->tasks_per_gpu))

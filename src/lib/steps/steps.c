@@ -16,12 +16,16 @@ static uint64_t cpus_of_task(const struct step_layout *layout, const struct node
     return layout->tasks_per_core == 1 ? divide_up(cpus, node->cpus_per_core) * node->cpus_per_core : cpus;
 }
 
+static uint64_t cpus_for_gpus(const struct step_layout *layout, const struct layout_node *on)
+{
+    return threads_held(on->source.node, layout->threads_per_core, (uint64_t)on->gpus * layout->spec->cpus_per_gpu);
+}
+
 /* Where jobs get whole cores, so do steps. */
 static uint64_t cpus_of_exact_step(const struct step_layout *layout, const struct layout_node *on)
 {
     const struct node *node = on->source.node;
-    uint64_t for_gpus = threads_held(node, layout->threads_per_core, (uint64_t)on->gpus * layout->spec->cpus_per_gpu);
-    uint64_t cpus = MAX(on->tasks * cpus_of_task(layout, node), for_gpus);
+    uint64_t cpus = MAX(on->tasks * cpus_of_task(layout, node), cpus_for_gpus(layout, on));
     if (on->tasks == node->cpus / node->cpus_per_core) /* a task for each of the node's cores has that core */
         cpus = MAX(cpus, node->cpus);
     if (layout->request->cluster->settings.cpu_unit == UNIT_THREAD)
@@ -272,6 +276,13 @@ static bool pick_gres(const struct step_layout *layout, struct layout_node *node
            step_pick_others(&source, &layout->wants, node->tasks, node->part);
 }
 
+/* By --cpus-per-gpu and --mem-per-gpu. */
+static bool has_room_for_gpus(const struct step_layout *layout, const struct layout_node *node)
+{
+    return (layout->overcommit || cpus_for_gpus(layout, node) <= node->free_cpus) &&
+           (!node->gpus || layout->gpu_mem_mb <= node->free_mem_mb / node->gpus);
+}
+
 static bool try_layout(struct step_layout *layout, Step *const *running, size_t count)
 {
     find_free(layout, running, count);
@@ -279,7 +290,7 @@ static bool try_layout(struct step_layout *layout, Step *const *running, size_t 
         return false;
     deal_gpus(layout);
     for (struct layout_node *node = layout->nodes; node < layout->nodes + layout->job->n_node_allocs; node++)
-        if (node->chosen && !pick_gres(layout, node))
+        if (node->chosen && (!has_room_for_gpus(layout, node) || !pick_gres(layout, node)))
             return false;
     return true;
 }
@@ -289,7 +300,8 @@ static StepAlloc *finish_step_alloc(const struct step_layout *layout, struct lay
     StepAlloc *node_alloc = node->part;
     node->part = NULL;
     node_alloc->node_index = node->index;
-    node_alloc->mem_mb = layout->node_mem_mb + layout->cpu_mem_mb * node->tasks * layout->cpus_per_task;
+    node_alloc->mem_mb = layout->node_mem_mb + layout->cpu_mem_mb * node->tasks * layout->cpus_per_task +
+                         layout->gpu_mem_mb * node->gpus;
     node_alloc->cpus =
         layout->request->exact ? (uint32_t)MIN(cpus_of_exact_step(layout, node), node->free_cpus) : node->free_cpus;
     node_alloc->ranks = xcalloc(node->tasks, sizeof(uint32_t));
@@ -369,13 +381,23 @@ static void fill_step(struct step_layout *layout, const JobSpec *job_spec, Step 
     number_ranks(layout, step);
 }
 
+/* In the latest try. */
+static bool lacks_cpus_for_gpus(const struct step_layout *layout)
+{
+    for (const struct layout_node *node = layout->nodes; node < layout->nodes + layout->job->n_node_allocs; node++)
+        if (node->chosen && !has_room_for_gpus(layout, node))
+            return true;
+    return false;
+}
+
 /* Lifts one kind of demand at a time, to find which is to blame. The layout is spoilt. */
 static void explain(struct step_layout *layout, struct error *err)
 {
     struct totals job = job_given(layout->job);
     enum error_code code = ERR_TOO_MANY_CPUS;
-    layout->node_mem_mb = layout->cpu_mem_mb = 0;
+    layout->node_mem_mb = layout->cpu_mem_mb = layout->gpu_mem_mb = 0;
     bool for_memory = try_layout(layout, NULL, 0);
+    bool for_cpus = lacks_cpus_for_gpus(layout);
     size_t open = 0;
     for (size_t i = 0; i < layout->job->n_node_allocs; i++)
         open += !layout->nodes[i].excluded;
@@ -388,7 +410,7 @@ static void explain(struct step_layout *layout, struct error *err)
         code = ERR_INVALID_MEMORY;
     else if (open < MAX(layout->fewest, 1))
         code = ERR_NODE_CONFIG_UNAVAILABLE;
-    else if (try_layout(layout, NULL, 0))
+    else if (!for_cpus && try_layout(layout, NULL, 0))
         code = ERR_INVALID_GRES;
     error_set_code(err, code);
     error_hint(err, "the job has %u node(s), %u CPU(s), %u GPU(s) and %" PRIu64 "M of memory", job.nodes, job.cpus,

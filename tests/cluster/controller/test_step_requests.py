@@ -125,3 +125,35 @@ def test_squeue_can_list_a_job_for_each_of_its_partitions(site):
     site.up(CONF + "PartitionName=debug Nodes=ALL\n").submit("-H", "-p", "main,debug")
     assert site.out("squeue", "-hP", "-o", "%i %P") == "1 debug\n1 main"
     assert site.out("squeue", "-hP", "-p", "main", "-o", "%i %P") == "1 main"
+
+
+def test_a_job_of_one_task_is_not_spread(cluster):
+    assert batch(cluster, "--spread-job", "echo $SLURM_NNODES") == "1"
+
+
+@pytest.mark.parametrize("option, cause", [("--cpus-per-gpu=30", "More processors"), ("--mem-per-gpu=900G", "Memory")])
+def test_a_step_is_refused_if_its_job_lacks_what_it_asks_for_each_gpu(cluster, option, cause):
+    assert cause in cluster.refusal("salloc", "-Q", "-G2", "-N1", "srun", "-n1", "-G1", option, "true")
+
+
+@pytest.mark.parametrize("option", ["--cpus-per-gpu=4", "--mem-per-gpu=600M"])
+def test_a_step_waits_until_what_it_asks_for_each_gpu_is_free(cluster, option):
+    step = f"srun --exact -n1 -G1 {option}"
+    cluster.submit("-G2", "-N1", "-n6", "--mem=1G", wrap=f"""{step} sh -c 'echo >up; {UNTIL_GO}' &
+        until [ -e up ]; do sleep 0.02; done; {step} --immediate true; echo $? >status; wait""")
+    assert cluster.wait_file("status").strip() != "0"
+
+
+def test_why_counts_the_least_of_a_list_of_node_counts(site):
+    cluster = site.up(CONF.replace("n[1-2]", "n[1-4]"))
+    cluster.wait_state(cluster.submit("-N3", "--exclusive", wrap=UNTIL_GO), "RUNNING")
+    assert "on 2 nodes" in cluster.out("berth", "why", cluster.submit("-N2,4"))
+
+
+@pytest.mark.parametrize("options, cause", [
+    ("-n513 -O -N1", "512 tasks (MaxTasksPerNode)"), ("-n4 --gres=gpu:t4:1 --cpus-per-gpu=2", "2 of its 4 tasks"),
+    ("--hint=nomultithread --mem=10G", "MaxMemPerCPU")])
+def test_a_refusal_names_the_limit_behind_it(site, options, cause):
+    site.up(CONF + "MaxMemPerCPU=1000\nNodeName=t CPUs=8 Gres=gpu:t4:1 RealMemory=16000\n"
+            "PartitionName=all Nodes=ALL\n")
+    assert cause in site.refusal("sbatch", "-p", "all", *options.split(), "--wrap=true")

@@ -1,5 +1,7 @@
 /* Heterogeneous jobs: where and when they start, beside a search of every choice of nodes; and random workloads under
  * limits and preemption, checking what must hold whatever is chosen. */
+#include <assert.h>
+
 #include "lib/conf/conf.h"
 #include "lib/policy/sacctmgr/edit.h"
 #include "lib/sched/sched.h"
@@ -75,10 +77,8 @@ static void world_free(struct world *world)
 
 static void expect(const struct world *world, bool holds, const char *what)
 {
-    if (holds)
-        return;
-    fail_msg("seed %u, at %d: %s", (unsigned)world->seed, (int)(world->now - START), what);
-    abort(); /* cmocka does not declare that it never returns */
+    if (!holds)
+        fail_msg("seed %u, at %d: %s", (unsigned)world->seed, (int)(world->now - START), what);
 }
 
 /* One that could run by itself. */
@@ -124,6 +124,7 @@ static void check_start(const struct world *world, const struct part_job *first)
     for (const struct part_job *job = first; job < first + first->size; job++) {
         const struct alloc *alloc = job->sched.alloc;
         expect(world, alloc && alloc->start == world->now, "a job starts without one of its components");
+        assert(alloc);
         expect(world, alloc->job_id == job - world->jobs + 1, "a component has the wrong id");
         expect(world, alloc->placement.count == job->nodes, "a component has the wrong number of nodes");
         VEC_EACH (part, &alloc->placement) {
