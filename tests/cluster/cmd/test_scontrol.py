@@ -28,7 +28,7 @@ def test_the_table_says_which_words_are_refused(cluster):
 
 
 def test_the_table_says_which_keys_of_a_node_are_taken(cluster):
-    values = {"State": "DOWN", "ResumeAfter": "500"}
+    values = {"State": "DOWN", "ResumeAfter": "500", "CpuBind": "core"}
     for name, status in words_of(cluster, "update NodeName").items():
         done = cluster.run("scontrol", "update", "NodeName=n1", "State=DRAIN", "Reason=x",
                            f"{name}={values.get(name, 1)}", status=None)
