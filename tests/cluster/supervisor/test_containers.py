@@ -222,6 +222,14 @@ def test_tasks_steps_nodes_and_jobs_that_race_make_one_container(enroot):
     assert site.out("srun", runtime, "enroot", "list", user=NOBODY) == "pyxis_raced"
 
 
+def test_the_folder_of_a_jobs_containers_goes_with_the_job(enroot):
+    site = enroot.up().site
+    enroot.submit(wrap=f"srun {enroot.image} true; ls -d /var/tmp/berth-containers.*.$PPID.*")
+    site.wait_idle()
+    folder = site.wait_file("out")
+    assert folder.startswith("/var/tmp/") and not os.path.exists(folder)
+
+
 def test_a_name_can_insist_and_can_last_only_for_its_job(enroot):
     enroot.up()
     assert "does not exist" in enroot.srun("--container-name=box", script="true", status=1).stderr

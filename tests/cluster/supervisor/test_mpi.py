@@ -103,7 +103,8 @@ def test_the_parts_of_a_step_are_one_world(cluster, program, job, step):
 
 def test_a_rank_that_dies_in_one_component_ends_the_others(cluster, program):
     done = cluster.run("srun", "-wn1", ":", "-wn2", program, "crash", env=SHARING, status=None)
-    assert done.returncode in (9, 137) and "of 2" not in done.stdout
+    noticed_first = "task 0 aborted the MPI program" in done.stderr  # MPICH's other rank can outrun the report
+    assert done.returncode in ((15,) if noticed_first else (9, 137)) and "of 2" not in done.stdout
     cluster.wait_idle()
 
 

@@ -112,7 +112,8 @@ static _Noreturn void exec_with(struct call *call, const char *const *words, int
     for (size_t i = 0; i < moved.count; i++)
         dup2((int)moved.items[i], FIRST_KEPT_FD + (int)i);
     struct error err;
-    if (streq(words[0], call->state->program) && !podman_mounts_enter(words[0], &call->env, &err)) {
+    bool is_runtime = call->state && streq(words[0], call->state->program); /* a job's folder has no state */
+    if (is_runtime && !podman_mounts_enter(words[0], &call->env, &err)) {
         dprintf(STDERR_FILENO, "%s\n", err.text);
         _exit(1);
     }
