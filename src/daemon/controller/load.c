@@ -247,7 +247,7 @@ bool state_load(struct controller *controller, struct store *store, struct error
     jobs_all(controller, &jobs);
     VEC_EACH (job, &jobs)
         if (job_is_over((*job)->record))
-            job_count_finished(controller, *job);
+            job_count_finished(controller, *job, (*job)->record->end_time);
     VEC_EACH (job, &jobs) /* which may end or requeue the other components of one */
         if ((*job)->run)
             resume_run(controller, *job);

@@ -107,6 +107,20 @@ def test_a_jump_of_the_clock_ends_no_job_and_holds_none_up(site, set_clock, jump
     assert [re.sub(r"\d+$", "", row) for row in rows] == ["COMPLETED|0|"] * 4 and "-" not in "".join(rows)
 
 
+def test_a_job_whose_end_is_heard_of_late_is_still_listed_for_min_job_age(site, set_clock):
+    job = site.up().submit(wrap=f"echo >up; {UNTIL_GO}")
+    site.wait_file("up")
+    set_clock("+1h")
+    site.go()
+    site.wait_idle()
+    set_clock("+62m")
+    site.submit("-W")
+    assert site.field(job, "%T") == "COMPLETED"
+    set_clock("+70m")
+    site.submit("-W")
+    wait_for(lambda: site.run("squeue", "-t", "all", "-j", job, status=None).returncode, 1)
+
+
 def descriptors(pid):
     return len(os.listdir(f"/proc/{pid}/fd"))
 

@@ -102,7 +102,7 @@ static void tell_of_end(struct controller *controller, struct job *job)
 static void finish(struct controller *controller, struct job *job, JobState outcome)
 {
     job_set_phase(job->record, JOB_FINISHED, outcome);
-    job_count_finished(controller, job); /* first, since an array's mail waits for its last task */
+    job_count_finished(controller, job, now_s(controller)); /* first, since an array's mail waits for its last task */
     tell_of_end(controller, job);
 }
 

@@ -375,7 +375,7 @@ void jobs_committed(struct controller *controller)
     VEC_FREE(&controller->jobs->sealed_payloads);
 }
 
-void job_count_finished(struct controller *controller, const struct job *job)
+void job_count_finished(struct controller *controller, const struct job *job, int64_t since)
 {
     struct submission *submission = job->submission;
     assert(submission->unfinished > 0);
@@ -386,7 +386,7 @@ void job_count_finished(struct controller *controller, const struct job *job)
         return;
     uint32_t age_s = controller->cluster->settings.min_job_age_s;
     if (age_s) /* 0 keeps them for good */
-        heap_put(&controller->jobs->expiries, &submission->expiry, (uint64_t)submission->last_end + age_s + 1);
+        heap_put(&controller->jobs->expiries, &submission->expiry, (uint64_t)MAX(submission->last_end, since) + age_s + 1);
     parked_note_news(controller, submission->id);
 }
 

@@ -75,8 +75,8 @@ void jobs_committed(struct controller *controller);
 /* ---- Leaving memory ---- */
 
 /* Call when it has finished, and before it waits again after that. These keep its submission's counts and the time of
- * its expiry. */
-void job_count_finished(struct controller *controller, const struct job *job);
+ * its expiry. MinJobAge counts from `since`, which a long epilog or a late report puts after the job's end. */
+void job_count_finished(struct controller *controller, const struct job *job, int64_t since);
 void job_count_revived(struct controller *controller, const struct job *job);
 /* Forgets those whose time has come, for one stint. Call only between commits, since the store must be able to answer
  * for them. */
