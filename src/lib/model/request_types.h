@@ -115,6 +115,12 @@ static inline uint32_t request_channels_on(const struct request *request, size_t
     return request->nodes_per_channel ? (uint32_t)divide_up(nodes, request->nodes_per_channel) : 1;
 }
 
+/* Whether the job gets its nodes' GPUs that it does not ask for too. */
+static inline bool request_takes_all_gpus(const struct request *request, const struct cluster *cluster)
+{
+    return request->exclusive && (!cluster->settings.explicit_gpus || request->slices.sharing);
+}
+
 static inline bool request_takes_one_node(const struct request *request)
 {
     return request->max_nodes == 1 || request->tasks == 1 || request->job_gpus.count == 1;

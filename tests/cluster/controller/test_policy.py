@@ -250,3 +250,32 @@ def test_one_reservation_gives_no_right_to_what_another_holds(site, other, wante
     assert cluster.field(job, "%T") == "PENDING"
     cluster.run("scontrol", "delete", "reservation", "other" if other == "Nodes=ALL" else "tools")
     cluster.wait_state(job, "COMPLETED")
+
+
+def limited(site, text, *limits):
+    cluster = site.up(text + "AccountingStorageEnforce=limits\n")
+    cluster.run("sacctmgr", "-i", "modify", "qos", "normal", "set", *limits)
+    return cluster
+
+
+@pytest.mark.parametrize("limit", ["MaxTRESPerUser", "MaxTRESPerJob", "MaxTRESPerNode"])
+def test_an_exclusive_job_counts_all_its_nodes_gpus_of_a_limited_type(site, limit):
+    cluster = limited(site, CONF + "NodeName=other CPUs=8 RealMemory=16000 Gres=gpu:t4:2 Weight=9\n",
+                      f"{limit}=gres/gpu:a100=1")
+    assert cluster.share(cluster.stay("--exclusive", "-G1")).node == "other"
+    job = cluster.submit("--exclusive", "-G1")
+    assert re.fullmatch(r"PENDING QOSMaxGRESPer\w+", cluster.field(job, "%T %r"))
+
+
+@pytest.mark.parametrize("limit", ["MaxTRESPerUser=cpu=3", "GrpTRES=node=3", "MaxTRESPerJob=cpu=3"])
+def test_a_job_with_a_list_of_node_counts_takes_one_that_its_limits_allow(site, limit):
+    cluster = limited(site, CONF.replace("n[1-2]", "n[1-4]"), limit)
+    assert cluster.field(cluster.stay("-N2,4"), "%D") == "2"
+
+
+@pytest.mark.parametrize("scheduler, state", [("backfill", "RUNNING"), ("builtin", "PENDING")])
+def test_no_reserve_lets_later_jobs_by_only_under_backfill(site, scheduler, state):
+    cluster = limited(site, f"{ONE_NODE}SchedulerType=sched/{scheduler}\n", "Flags=NoReserve")
+    cluster.stay("-G1")
+    cluster.submit("-G4")
+    assert cluster.field(cluster.submit("-G1", wrap=STAY), "%T") == state

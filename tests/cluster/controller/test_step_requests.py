@@ -144,6 +144,12 @@ def test_a_step_waits_until_what_it_asks_for_each_gpu_is_free(cluster, option):
     assert cluster.wait_file("status").strip() != "0"
 
 
+def test_why_counts_the_least_of_a_list_of_node_counts(site):
+    cluster = site.up(CONF.replace("n[1-2]", "n[1-4]"))
+    cluster.wait_state(cluster.submit("-N3", "--exclusive", wrap=UNTIL_GO), "RUNNING")
+    assert "on 2 nodes" in cluster.out("berth", "why", cluster.submit("-N2,4"))
+
+
 @pytest.mark.parametrize("options, cause", [
     ("-n513 -O -N1", "512 tasks (MaxTasksPerNode)"), ("-n4 --gres=gpu:t4:1 --cpus-per-gpu=2", "2 of its 4 tasks"),
     ("--hint=nomultithread --mem=10G", "MaxMemPerCPU")])

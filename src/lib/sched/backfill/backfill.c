@@ -84,12 +84,17 @@ size_t backfill_rank_of(const struct backfill *backfill, const struct shape *sha
     return 0;
 }
 
+bool backfill_passes_over(const struct backfill *backfill, const struct shape *shape)
+{
+    EACH_MEMBER (member, shape)
+        if (shape_assoc_policy(member) && !shape_assoc_policy(member)->reserves)
+            return backfill->books->cluster->settings.backfill;
+    return false;
+}
+
 bool backfill_add(struct backfill *backfill, struct ticket *ticket, uint64_t turn, struct booking_goal goal)
 {
-    EACH_MEMBER (member, ticket->shape)
-        if (shape_assoc_policy(member) && !shape_assoc_policy(member)->reserves)
-            return false;
-    if (backfill_is_full(backfill, ticket->shape) && !goal.is_first)
+    if (backfill_passes_over(backfill, ticket->shape) || (backfill_is_full(backfill, ticket->shape) && !goal.is_first))
         return false;
     EACH_MEMBER (member, ticket->shape) {
         struct partition_backlog *backlog = backlog_of(backfill, member);
@@ -114,6 +119,7 @@ bool backfill_forget_job(struct backfill *backfill, const struct sched_job *job)
         return false;
     VEC_EACH (blocked, &backfill->blocked) {
         if (blocked->ticket && blocked->ticket->job == job) {
+            bookings_retire(backfill->bookings, blocked->ticket);
             blocked->ticket = NULL;
             was_listed = true;
         }
@@ -161,6 +167,8 @@ bool backfill_has_rivals(const struct backfill *backfill, const struct shape *sh
 
 void backfill_begin_at(struct backfill *backfill, const struct shape *shape, size_t rank)
 {
+    if (backfill_passes_over(backfill, shape))
+        return;
     EACH_MEMBER (member, shape)
         backlog_of(backfill, member)->backfill_from = rank;
 }

@@ -21,11 +21,14 @@ size_t backfill_next_rank(const struct backfill *backfill);
  * since. */
 size_t backfill_rank_of(const struct backfill *backfill, const struct shape *shape, uint64_t turn);
 
-/* Lists the job to be booked. False if its QOS has NoReserve, or its partition's plan is full. */
+/* Whether the shape's jobs hold nobody up, because their QOS has NoReserve. That has no effect without backfill. */
+bool backfill_passes_over(const struct backfill *backfill, const struct shape *shape);
+/* Lists the job to be booked. False if it is passed over, or its partition's plan is full. */
 bool backfill_add(struct backfill *backfill, struct ticket *ticket, uint64_t turn, struct booking_goal goal);
 /* Lists a job that has a booking already, as it waits for its victims. */
 void backfill_add_preemptor(struct backfill *backfill, struct ticket *ticket, uint64_t turn);
-/* The job is starting. Returns whether it was listed as blocked in another of its partitions. */
+/* The job is starting. Returns whether it was listed as blocked in another of its partitions, and retires its bookings
+ * there. */
 bool backfill_forget_job(struct backfill *backfill, const struct sched_job *job);
 /* Enters the bookings of all jobs listed so far. */
 void backfill_book_all(struct backfill *backfill);
@@ -42,6 +45,7 @@ bool backfill_is_crowded(const struct backfill *backfill);
 bool backfill_is_full(const struct backfill *backfill, const struct shape *shape);
 /* Whether any listed job could have been promised what the shape's jobs want. */
 bool backfill_has_rivals(const struct backfill *backfill, const struct shape *shape);
-/* Jobs of this rank or later are behind one that has found no room, so they can start only as backfill. */
+/* Jobs of this rank or later are behind one that has found no room, so they can start only as backfill. Does
+ * nothing for one that is passed over. */
 void backfill_begin_at(struct backfill *backfill, const struct shape *shape, size_t rank);
 bool backfill_is_behind(const struct backfill *backfill, const struct shape *shape, size_t rank);

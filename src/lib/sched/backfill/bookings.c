@@ -38,6 +38,7 @@ struct bookings {
     int64_t now;
     bool is_thorough;
     size_t entered, moves;
+    VEC(struct booking *) retired; /* which have no tickets, and are in the books until the pass ends */
 };
 
 struct bookings *bookings_new(struct books *books, struct timeline *timeline)
@@ -62,6 +63,7 @@ void bookings_free(struct bookings *bookings)
     VEC_EACH (booking, &bookings->all)
         booking_free(*booking);
     VEC_FREE(&bookings->all);
+    VEC_FREE(&bookings->retired);
     free(bookings);
 }
 
@@ -123,7 +125,7 @@ static void occupy(struct bookings *bookings, struct booking *booking, struct al
     }
 }
 
-static void remove_booking(struct bookings *bookings, struct booking *booking)
+static void detach(struct bookings *bookings, struct booking *booking)
 {
     struct booking **all = bookings->all.items;
     size_t index = index_of(bookings, booking);
@@ -131,6 +133,12 @@ static void remove_booking(struct bookings *bookings, struct booking *booking)
     if (index < bookings->entered)
         bookings->entered--;
     booking->ticket->booking = NULL;
+    booking->ticket = NULL;
+}
+
+static void remove_booking(struct bookings *bookings, struct booking *booking)
+{
+    detach(bookings, booking);
     booking_free(booking);
 }
 
@@ -142,10 +150,21 @@ void bookings_cancel(struct bookings *bookings, struct ticket *ticket)
     remove_booking(bookings, ticket->booking);
 }
 
+void bookings_retire(struct bookings *bookings, struct ticket *ticket)
+{
+    if (!ticket->booking)
+        return;
+    VEC_PUSH(&bookings->retired, ticket->booking);
+    detach(bookings, ticket->booking);
+}
+
 void bookings_fulfil(struct bookings *bookings, struct ticket *ticket)
 {
-    EACH_ALLOC (alloc, ticket->booking)
+    EACH_ALLOC (alloc, ticket->booking) {
+        if (alloc->end == NEVER) /* the plan has a time after such a job only once it runs */
+            change_log_note_opening(bookings->changes, alloc);
         books_remove_booking(bookings->books, alloc);
+    }
     remove_booking(bookings, ticket->booking);
 }
 
@@ -383,6 +402,12 @@ void bookings_enter_preemptor(struct bookings *bookings, struct ticket *ticket, 
 
 void bookings_end_pass(struct bookings *bookings, bool kept_clear)
 {
+    VEC_EACH (booking, &bookings->retired) {
+        vacate(bookings, *booking);
+        booking_free(*booking);
+    }
+    bookings->retired.count = 0;
+
     uint64_t first_needed = UINT64_MAX;
     for (size_t i = 0; i < bookings->all.count; i++) {
         struct booking *booking = bookings->all.items[i];
@@ -476,7 +501,7 @@ void bookings_copy(struct bookings *bookings, struct ticket *ticket, const struc
 void bookings_check(const struct bookings *bookings)
 {
     size_t placed = 0;
-    assert(bookings->entered <= bookings->all.count);
+    assert(bookings->entered <= bookings->all.count && !bookings->retired.count);
     VEC_EACH (entry, &bookings->all) {
         const struct booking *booking = *entry;
         assert(booking->ticket->booking == booking);

@@ -42,7 +42,11 @@ void bookings_end_pass(struct bookings *bookings, bool kept_clear);
 
 /* Does nothing if the ticket has no booking. */
 void bookings_cancel(struct bookings *bookings, struct ticket *ticket);
-/* The job is starting on just what was booked for it, so nothing opens for the bookings behind. */
+/* The job is starting in another partition. What was booked for it stays closed until the pass ends, so that the next
+ * pass offers it to the jobs in their order. */
+void bookings_retire(struct bookings *bookings, struct ticket *ticket);
+/* The job is starting on just what was booked for it, so nothing opens for the bookings behind, unless it has no time
+ * limit. */
 void bookings_fulfil(struct bookings *bookings, struct ticket *ticket);
 
 size_t bookings_count(const struct bookings *bookings);

@@ -55,28 +55,45 @@ static uint64_t lowest_bits(uint64_t bits, uint32_t count)
     return bits & ~rest;
 }
 
-/* Leaves in the pools only as many GPUs of the type as the limit allows. Those just tried are known to suit the job. */
-static void limit_gpu_type(const struct window *window, const struct limit *limit, uint32_t type, struct pool *pools)
+/* Leaves the pool only the `kept` ones of its `typed` GPUs. A job that takes all of a node's loses the node instead. */
+static void keep_only(struct pool *pool, uint64_t typed, uint64_t kept, bool takes_all)
+{
+    uint64_t excess = pool->gpus & typed & ~kept;
+    if (excess && takes_all)
+        *pool = (struct pool){0};
+    pool->gpus &= ~excess;
+}
+
+/* Marks as many of the GPUs of the type that were just tried as the limit allows. They are known to suit the job. */
+static void mark_allowed(const struct window *window, const struct limit *limit, uint32_t type, uint64_t *kept)
+{
+    const struct node *nodes = window->books->cluster->nodes.items;
+    uint32_t placed = 0;
+    VEC_EACH (part, &window->own->placement)
+        placed += count_bits(part->pool.gpus & node_gpus_of_type(&nodes[part->node], type));
+    uint32_t left = placed ? count_allowed(window, limit, placed) : 0;
+    VEC_EACH (part, &window->own->placement) {
+        kept[part->node] = lowest_bits(part->pool.gpus & node_gpus_of_type(&nodes[part->node], type), left);
+        left -= count_bits(kept[part->node]);
+    }
+}
+
+/* Leaves in the pools only as many GPUs of the type as the limit allows. */
+static void limit_gpu_type(const struct window *window, const struct demand *demand, const struct limit *limit,
+                           uint32_t type, struct pool *pools)
 {
     const struct cluster *cluster = window->books->cluster;
     bool is_per_node = limit->kind->measure == MEASURE_PER_NODE;
+    uint64_t *kept = xcalloc(cluster->nodes.count, sizeof(*kept));
+    if (!is_per_node)
+        mark_allowed(window, limit, type, kept);
     for (size_t node = 0; node < cluster->nodes.count; node++) {
-        uint64_t typed = pools[node].gpus & node_gpus_of_type(&cluster->nodes.items[node], type);
-        pools[node].gpus &= ~typed;
+        uint64_t typed = node_gpus_of_type(&cluster->nodes.items[node], type);
         if (is_per_node)
-            pools[node].gpus |= lowest_bits(typed, (uint32_t)limit->most);
+            kept[node] = lowest_bits(pools[node].gpus & typed, (uint32_t)limit->most);
+        keep_only(&pools[node], typed, kept[node], request_takes_all_gpus(&demand->request, cluster));
     }
-    uint32_t placed = 0;
-    VEC_EACH (part, &window->own->placement)
-        placed += count_bits(part->pool.gpus & node_gpus_of_type(&cluster->nodes.items[part->node], type));
-    if (is_per_node || !placed)
-        return;
-    uint32_t left = count_allowed(window, limit, placed);
-    VEC_EACH (part, &window->own->placement) {
-        uint64_t kept = lowest_bits(part->pool.gpus & node_gpus_of_type(&cluster->nodes.items[part->node], type), left);
-        pools[part->node].gpus |= kept;
-        left -= count_bits(kept);
-    }
+    free(kept);
 }
 
 static void keep_to_counted_nodes(const struct window *window, const struct limit *limit, struct pool *pools)
@@ -130,7 +147,7 @@ static bool narrow(struct narrowing *narrowing, const struct window *window, con
     const char *type_name = text_after(limit->record->tres, "gres/gpu:");
     int type = type_name ? cluster_find_gpu_type(window->books->cluster, type_name) : -1;
     if (type > 0) {
-        limit_gpu_type(window, limit, (uint32_t)type, own_pools(narrowing));
+        limit_gpu_type(window, narrowing->demand, limit, (uint32_t)type, own_pools(narrowing));
         return true;
     }
     if (limit_counts_nodes(limit) && limit->counter != NO_COUNTER) {

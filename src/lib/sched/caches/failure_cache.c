@@ -264,8 +264,7 @@ void failure_cache_note_unreachable(struct failure_cache *cache, const struct st
 /* Whether no later job of the shape's class will be booked, or be the first to wait for resources. */
 static bool is_plan_closed(const struct backfill *backfill, const struct shape *shape)
 {
-    const struct assoc_policy *rules = shape_assoc_policy(shape);
-    if (rules && !rules->reserves)
+    if (backfill_passes_over(backfill, shape))
         return true;
     return backfill_is_full(backfill, shape) && backfill_is_behind(backfill, shape, backfill_next_rank(backfill));
 }

@@ -44,8 +44,7 @@ static struct pending_cause start_job(struct pass *pass, struct start_attempt *a
     struct ticket *ticket = attempt->ticket;
     struct sched_job *job = ticket->job;
     uint32_t id = ticket_job_id(ticket);
-    /* What was kept for the job in another partition is now free, and jobs that it blocked there have had their turn.
-     */
+    /* What was kept for the job in another partition is for the next pass to offer. */
     if (backfill_forget_job(parts->backfill, job))
         pass->report.is_unsettled = true;
     job->holds_out_since = 0;

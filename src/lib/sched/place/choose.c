@@ -104,7 +104,7 @@ enum shortage fit_choose(const struct fit *fit, struct portion portion, struct c
     if (request->exclusive) {
         memcpy(choice->pool.cpus, fit->free->cpus, sizeof(choice->pool.cpus));
         choice->pool.cpu_count = fit->free->cpu_count;
-        if (fit_takes_all_gpus(fit))
+        if (request_takes_all_gpus(fit->request, fit->cluster))
             choice->pool.gpus = pool_whole_gpus(fit->free, fit->node);
         return SHORT_OF_NOTHING;
     }

@@ -109,14 +109,9 @@ static uint64_t memory_for_node(const struct fit *fit, struct portion portion)
 {
     struct cpu_need cpus = {.count = request_cpus_of_whole_node(fit->request, fit->node)};
     cpus.charged = threads_usable(fit->node, fit->request->threads_per_core, cpus.count);
-    if (fit_takes_all_gpus(fit))
+    if (request_takes_all_gpus(fit->request, fit->cluster))
         portion.job_gpus += fit->node->gpu_count - (uint32_t)MIN(gpus_needed(fit, portion), fit->node->gpu_count);
     return memory_for(fit, portion, cpus);
-}
-
-bool fit_takes_all_gpus(const struct fit *fit)
-{
-    return fit->request->exclusive && (!fit->cluster->settings.explicit_gpus || fit->request->slices.sharing);
 }
 
 uint64_t fit_memory_mb(const struct fit *fit, struct portion portion)

@@ -35,7 +35,5 @@ uint64_t fit_memory_mb(const struct fit *fit, struct portion portion);
 /* Fills in all that the request says of GPUs, for a node on which `free` are. False if there are too few. */
 bool fit_describe_gpus(const struct fit *fit, struct portion portion, uint64_t free, struct gpu_search *search);
 void fit_describe_cores(const struct fit *fit, struct portion portion, struct cores *cores);
-/* Whether the job gets the GPUs that it does not ask for too. */
-bool fit_takes_all_gpus(const struct fit *fit);
 /* False if there is too little. */
 bool fit_take_counted(const struct fit *fit, struct portion portion, uint64_t *taken);

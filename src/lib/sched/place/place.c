@@ -130,7 +130,8 @@ static bool try_choice(struct node_search *search, const struct node_choice *cho
     return try_sparing_gpus(search, choice, placement) || choose_and_share(search, choice, placement);
 }
 
-/* Tries each count of nodes that the job allows, from the greatest down. */
+/* Tries each count of nodes that the job allows: from the greatest down, or from the least up if it is to take as few
+ * as will do. */
 static bool try_each_count(struct node_search *search, const struct node_choice *choice, struct candidates candidates,
                            struct placement *placement)
 {
@@ -139,7 +140,9 @@ static bool try_each_count(struct node_search *search, const struct node_choice 
     if (gather_offers(search, choice, candidates, false) != GATHERED || !offers_choose(search, choice))
         return false;
     bool placed = false;
-    for (size_t count = MIN(most, search->offers.count); !placed && count && count >= fewest; count--) {
+    size_t least = MAX(fewest, 1), greatest = MIN(most, search->offers.count);
+    for (size_t tried = 0; !placed && least + tried <= greatest; tried++) {
+        size_t count = request->wants_many_nodes ? greatest - tried : least + tried;
         search->fewest = search->most = count;
         placed = node_counts_allow(&request->node_counts, count) && try_choice(search, choice, candidates, placement);
     }

@@ -476,6 +476,21 @@ TEST(a_job_that_a_reservation_keeps_out_still_has_the_one_ahead_booked)
     play(1240);
 }
 
+TEST(a_job_is_booked_behind_one_with_no_time_limit_that_starts_as_booked)
+{
+    play(125);
+}
+
+TEST(a_job_with_no_reserve_puts_no_other_behind)
+{
+    play(832);
+}
+
+TEST(an_exclusive_job_is_steered_off_a_limited_type_by_whole_nodes)
+{
+    play(FIRST_SHARING_SEED + 73);
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {CASE(its_decisions_are_those_of_a_naive_full_pass),
@@ -485,6 +500,9 @@ int main(void)
                                        CASE(a_victim_s_minutes_are_not_handed_out_in_the_middle_of_a_pass),
                                        CASE(a_pass_stops_short_even_if_the_preemptor_that_gives_up_is_its_last_job),
                                        CASE(a_booking_gains_when_a_start_steers_it_off_a_limited_type_of_gpu),
-                                       CASE(a_job_that_a_reservation_keeps_out_still_has_the_one_ahead_booked)};
+                                       CASE(a_job_that_a_reservation_keeps_out_still_has_the_one_ahead_booked),
+                                       CASE(a_job_is_booked_behind_one_with_no_time_limit_that_starts_as_booked),
+                                       CASE(a_job_with_no_reserve_puts_no_other_behind),
+                                       CASE(an_exclusive_job_is_steered_off_a_limited_type_by_whole_nodes)};
     return cmocka_run_group_tests(tests, NULL, NULL);
 }
