@@ -104,15 +104,15 @@ void occupancy_add(struct occupancy *occupancy, const struct tenant *other, cons
         add_load(occupancy, held);
 }
 
-/* How many more CPUs the partition's jobs may have. Placement itself keeps a job that is alone within the caps. */
+/* How many more CPUs the partition's jobs may have. It is negative where they are over a cap, as a job that has overrun
+ * can be together with the booking that follows it. */
 struct headroom {
-    uint32_t on_node, on_socket[MAX_SOCKETS];
+    int64_t on_node, on_socket[MAX_SOCKETS];
 };
 
-static uint32_t left_under(const struct occupancy *occupancy, uint32_t configured, uint32_t used)
+static int64_t left_under(const struct occupancy *occupancy, uint32_t configured, uint32_t used)
 {
-    uint32_t cap = cpu_cap_on(occupancy->node, occupancy->own->partition->cpu_unit, used ? configured : 0);
-    return cap - MIN(cap, used);
+    return (int64_t)cpu_cap_on(occupancy->node, occupancy->own->partition->cpu_unit, configured) - used;
 }
 
 static struct headroom headroom_of(const struct occupancy *occupancy)
@@ -121,19 +121,26 @@ static struct headroom headroom_of(const struct occupancy *occupancy)
     uint32_t node_cap = occupancy->rules & RULE_NODE_CAP ? terms->max_node_cpus : 0;
     uint32_t socket_cap =
         occupancy->rules & RULE_SOCKET_CAP && node_has_sockets(occupancy->node) ? terms->max_socket_cpus : 0;
+    /* Placement keeps the cap of a socket that is not in use, and can choose freely there. But a job that shares is
+     * offered only the node's headroom, none of which may go on CPUs that it could not take. */
+    bool trims_unused = node_cap && terms->jobs_per_cpu;
     struct headroom headroom = {.on_node = left_under(occupancy, node_cap, occupancy->on_node)};
-    for (uint32_t socket = 0; socket < occupancy->node->topology->socket_count; socket++)
-        headroom.on_socket[socket] = left_under(occupancy, socket_cap, occupancy->on_socket[socket]);
+    for (uint32_t socket = 0; socket < occupancy->node->topology->socket_count; socket++) {
+        uint32_t used = occupancy->on_socket[socket];
+        headroom.on_socket[socket] = left_under(occupancy, used || trims_unused ? socket_cap : 0, used);
+    }
     return headroom;
 }
 
 static void trim_zone(const struct occupancy *occupancy, const struct zone *zone, struct headroom *headroom,
                       uint64_t *cpus)
 {
-    uint32_t *on_socket = &headroom->on_socket[zone->socket];
+    int64_t *on_socket = &headroom->on_socket[zone->socket];
+    bool is_over = headroom->on_node < 0 || *on_socket < 0;
     for (size_t word = 0; word < occupancy->node->topology->words; word++) {
-        EACH_BIT (bit, cpus[word] & zone->cpus[word] & ~occupancy->counted[word]) {
-            if (headroom->on_node && *on_socket) {
+        uint64_t add_nothing = is_over ? 0 : occupancy->counted[word];
+        EACH_BIT (bit, cpus[word] & zone->cpus[word] & ~add_nothing) {
+            if (headroom->on_node > 0 && *on_socket > 0) {
                 headroom->on_node--;
                 --*on_socket;
             } else {

@@ -333,9 +333,23 @@ TEST(no_rule_is_broken_by_a_preemptor_or_by_a_job_that_resumes)
     assert_true(seen.resumed > 0);
 }
 
+/* These are rare, so each has a seed that comes to it. */
+
+TEST(a_job_that_shares_under_both_caps_is_offered_cpus_on_each_socket)
+{
+    play(127, NULL);
+}
+
+TEST(a_cap_holds_while_a_victim_overlaps_the_booking_that_follows_it)
+{
+    play(653, "CANCEL");
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {CASE(no_rule_is_broken_and_no_job_waits_that_a_search_finds_room_for),
-                                       CASE(no_rule_is_broken_by_a_preemptor_or_by_a_job_that_resumes)};
+                                       CASE(no_rule_is_broken_by_a_preemptor_or_by_a_job_that_resumes),
+                                       CASE(a_job_that_shares_under_both_caps_is_offered_cpus_on_each_socket),
+                                       CASE(a_cap_holds_while_a_victim_overlaps_the_booking_that_follows_it)};
     return cmocka_run_group_tests(tests, NULL, NULL);
 }
