@@ -142,7 +142,7 @@ static int connect_uplink(struct call *call)
     /* A link of that name could lead to any socket that only root may reach. */
     if (!S_ISSOCK(facts.st_mode) || !(facts.st_mode & S_IWOTH) || facts.st_nlink != 1)
         return EINVAL;
-    return hand_back(call, socket_connect_at_once(arena_printf(call->arena, "/proc/self/fd/%d", file)));
+    return hand_back(call, socket_connect_at_once(path_of_fd(call->arena, file)));
 }
 
 static int remove_sockets(struct call *call)

@@ -139,10 +139,10 @@ static char *find_fault(struct survey *survey, struct ledger *ledger, const Clai
     return clock_steady_ms() - record->begin_ms < START_UP_MS ? arena_strdup(arena, record->doomed) : "";
 }
 
-static bool has_link_error(struct ledger *ledger, const Claim *claim)
+static bool has_recent_link_error(const struct survey *survey, struct ledger *ledger, const Claim *claim)
 {
     for (size_t i = 0; i < claim->n_gpus; i++)
-        if (*claim->gpus[i]->uuid && ledger_card(ledger, claim->gpus[i]->uuid)->link_error_ms)
+        if (*claim->gpus[i]->uuid && xid_is_recent(survey, ledger_card(ledger, claim->gpus[i]->uuid)->link_error_ms))
             return true;
     return false;
 }
@@ -162,7 +162,7 @@ void claim_handle(struct survey *survey, struct ledger *ledger, pid_t pid, const
         return;
     const ClaimRecord *record = ledger_claim(ledger, index);
     cards_take_events(survey, ledger);
-    if (has_link_error(ledger, record->claim)) /* a survey reads the links */
+    if (has_recent_link_error(survey, ledger, record->claim)) /* a survey reads the links */
         survey_take(survey);
     read_gpus(survey, ledger, record->claim, claim->action == CLAIM__ACTION__READ);
     answer->fault = find_fault(survey, ledger, record, arena);

@@ -30,8 +30,7 @@ void cards_drop_faults(const struct survey *survey, struct ledger *ledger)
     }
 }
 
-/* Whether what a card shows now may still be the result of an Xid at that time. */
-static bool is_recent(const struct survey *survey, int64_t ms)
+bool xid_is_recent(const struct survey *survey, int64_t ms)
 {
     const NodeSetup *setup = survey_setup(survey);
     return ms && clock_steady_ms() - ms <= ((int64_t)setup->deadline_s + setup->sample_period_s) * 1000;
@@ -118,7 +117,7 @@ static void judge_errors(struct survey *survey, struct ledger *ledger, CardRecor
     SCOPED(arena, arena);
     if (errors > record->errors && !record->recounts) {
         cards_take_events(survey, ledger);
-        if (!is_recent(survey, record->contained_ms))
+        if (!xid_is_recent(survey, record->contained_ms))
             note_fault(survey, record,
                        arena_printf(&arena, "ECC: %" PRIu64 " memory error(s) could not be corrected",
                                     errors - record->errors));
@@ -134,7 +133,7 @@ static void judge_links(struct survey *survey, struct ledger *ledger, CardRecord
     uint32_t lost = count_bits(record->links_up & ~links_up);
     if (lost)
         cards_take_events(survey, ledger);
-    if (lost && is_recent(survey, record->link_error_ms))
+    if (lost && xid_is_recent(survey, record->link_error_ms))
         note_fault(survey, record,
                    arena_printf(&arena, "Xid %u: an NVLink error, with %u of its %u links down", record->link_xid, lost,
                                 count_bits(record->links_up)));

@@ -10,5 +10,7 @@
 void cards_take_events(struct survey *survey, struct ledger *ledger);
 /* Takes what a reading says of the card's health. */
 void card_judge(struct survey *survey, struct ledger *ledger, const struct card *card, const struct observation *seen);
+/* Whether what a card shows now may still be the result of an Xid at that time, which is 0 for none. */
+bool xid_is_recent(const struct survey *survey, int64_t ms);
 /* Forgets the faults that the setup shows to have been acted on. */
 void cards_drop_faults(const struct survey *survey, struct ledger *ledger);

@@ -1,6 +1,7 @@
 #include "daemon/probe/known_cards.h"
 
 #include "lib/base/dates.h"
+#include "lib/model/hardware.h"
 #include "lib/model/record.h"
 
 static void forget_cards(struct known_card *known)
@@ -78,26 +79,18 @@ bool known_card_is_lost(const struct known_card *known, uint32_t patience_s)
     return known->blamed_since_ms && clock_steady_ms() - known->blamed_since_ms >= (int64_t)MAX(patience_s, 1) * 1000;
 }
 
-static int find_in(const Hardware *hardware, const struct card *card)
-{
-    for (size_t i = 0; hardware && i < hardware->n_gpus; i++)
-        if (streq(hardware->gpus[i]->uuid, card->found->uuid))
-            return (int)i;
-    return -1;
-}
-
 void cards_recall_wiring(const struct cards *cards, const Hardware *before, struct arena *arena)
 {
     for (size_t i = 0; i < cards->count; i++) {
         FoundGpu *found = cards->items[i].found;
-        int was = cards->items[i].is_let_go ? find_in(before, &cards->items[i]) : -1;
+        int was = cards->items[i].is_let_go ? hardware_find_gpu(before, found->uuid) : -1;
         if (was < 0)
             continue;
         const FoundGpu *old = before->gpus[was];
         found->near_cpus = arena_copy(arena, old->near_cpus, old->n_near_cpus * sizeof(*old->near_cpus));
         found->n_near_cpus = old->n_near_cpus;
         for (size_t j = 0; j < cards->count; j++) {
-            int other = find_in(before, &cards->items[j]);
+            int other = hardware_find_gpu(before, cards->items[j].found->uuid);
             if (other < 0)
                 continue;
             found->links[j] = cards->items[j].found->links[i] = old->links[other];

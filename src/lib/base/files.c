@@ -157,6 +157,11 @@ char *path_join(struct arena *arena, const char *dir, const char *path)
     return arena_printf(arena, "%s/%s", streq(dir, "/") ? "" : dir, path);
 }
 
+char *path_of_fd(struct arena *arena, int fd)
+{
+    return arena_printf(arena, "/proc/self/fd/%d", fd);
+}
+
 char *path_of_programs(struct arena *arena)
 {
     char path[PATH_MAX] = "";

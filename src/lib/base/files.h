@@ -44,5 +44,7 @@ char *path_join(struct arena *arena, const char *dir, const char *path);
 const char *path_or_within(struct arena *arena, const char *path, const char *name);
 /* The program in the first of some directories, with colons between them, that has it; or NULL. */
 char *path_search(struct arena *arena, const char *dirs, const char *name);
+/* A path by which this process reaches what the descriptor has open, whatever has become of its name. */
+char *path_of_fd(struct arena *arena, int fd);
 /* The directory that holds the running program. */
 char *path_of_programs(struct arena *arena);

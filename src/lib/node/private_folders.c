@@ -134,7 +134,7 @@ static bool remove_in_base(const char *base_path, const char *node_dir, const At
     SCOPED_FD base = base_path_open(base_path, MISSING_FAIL, &unopened);
     if (base < 0)
         return errno == ENOENT || FAIL(err, "%s", unopened.text);
-    if (!dir_list(&arena, arena_printf(&arena, "/proc/self/fd/%d", base), &names))
+    if (!dir_list(&arena, path_of_fd(&arena, base), &names))
         return FAIL(err, "cannot read the BasePath %s: %s", base_path, strerror(errno));
 
     bool ok = true;

@@ -22,7 +22,7 @@ static bool make_address(const char *path, struct sockaddr_un *address, int *dir
     }
     SCOPED(arena, arena);
     *dir = open(path_parent(&arena, path), O_PATH | O_DIRECTORY | O_CLOEXEC);
-    snprintf(address->sun_path, sizeof(address->sun_path), "/proc/self/fd/%d/%s", *dir, text_base_name(path));
+    snprintf(address->sun_path, sizeof(address->sun_path), "%s/%s", path_of_fd(&arena, *dir), text_base_name(path));
     return *dir >= 0;
 }
 

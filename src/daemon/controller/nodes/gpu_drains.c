@@ -2,6 +2,7 @@
 
 #include "daemon/controller/nodes/hardware.h"
 #include "lib/base/bits.h"
+#include "lib/model/hardware.h"
 
 static int find_own(const NodeStatus *status, const char *uuid, uint32_t number)
 {

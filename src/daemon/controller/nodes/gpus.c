@@ -5,6 +5,7 @@
 #include "daemon/controller/nodes/status.h"
 #include "daemon/controller/nodes/stuck.h"
 #include "lib/base/bits.h"
+#include "lib/model/hardware.h"
 
 const GpuReading *node_reading(const struct live_node *node, const struct gpu *gpu)
 {

@@ -1,14 +1,7 @@
 #include "daemon/controller/nodes/hardware.h"
 
 #include "lib/conf/amend.h"
-
-int hardware_find_gpu(const Hardware *hardware, const char *uuid)
-{
-    for (size_t i = 0; hardware && i < hardware->n_gpus; i++)
-        if (streq(hardware->gpus[i]->uuid, uuid))
-            return (int)i;
-    return -1;
-}
+#include "lib/model/hardware.h"
 
 /* As when a card has been sliced anew, or changed for another. */
 static bool is_replaced(const FoundGpu *gpu, const Hardware *fresh, size_t count)

@@ -4,8 +4,6 @@
 #include "daemon/controller/core/context.h"
 #include "daemon/controller/tables/nodes.h"
 
-/* An index, or -1. `hardware` may be NULL. */
-int hardware_find_gpu(const Hardware *hardware, const char *uuid);
 /* Gives the cluster's node of that name what was last detected on it. Replaces the notes. */
 void node_apply_hardware(struct cluster *cluster, const NodeStatus *status, struct buf *notes);
 /* Stores what the node's probe has found. Returns whether that is news, which the cluster must then be given. */

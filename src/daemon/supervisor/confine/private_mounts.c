@@ -35,11 +35,6 @@ static void helds_done(struct helds *helds)
     VEC_FREE(helds);
 }
 
-static const char *path_of_fd(struct arena *arena, int fd)
-{
-    return arena_printf(arena, "/proc/self/fd/%d", fd);
-}
-
 static int open_own_namespace(void)
 {
     return open("/proc/self/ns/mnt", O_RDONLY | O_CLOEXEC);
