@@ -32,6 +32,6 @@ def test_a_seed_replays_the_same_alone_as_among_others():
     assert alone == digest(1, 12)
 
 
-@pytest.mark.parametrize("seed", [18, 499, 53691, 53983, 57106, 74239])
+@pytest.mark.parametrize("seed", [18, 499, 5466, 7689, 11185, 53691, 53983, 57106, 74239])
 def test_a_seed_that_once_failed(seed):
     assert "failed 0" in live(seed, 1)

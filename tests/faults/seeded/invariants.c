@@ -225,12 +225,26 @@ static bool has_started_on(const Job *job, uint32_t node_index)
     return find_start(job->id, job->attempt, node_index ? 1 + machine : 0);
 }
 
+/* The attempt of the component that started together with the script's; or UINT32_MAX. Its number is lower than the
+ * script's if the job was once cancelled while this component was still leaving its nodes. */
+static uint32_t attempt_beside(const struct run *script, uint32_t id)
+{
+    const Allocation *allocation = script->launch->allocation;
+    for (size_t i = 0; i < allocation->n_components; i++) {
+        const Job *component = allocation->components[i]->job;
+        if (component->id == id && component->start_time == allocation->job->start_time)
+            return component->attempt;
+    }
+    return UINT32_MAX;
+}
+
 static void check_component_is_there(void *first, const Job *job)
 {
     const struct run *run = first;
-    if (job->het_id != run->job_id || job->attempt > run->attempt)
+    uint32_t attempt = attempt_beside(run, job->id);
+    if (job->het_id != run->job_id || job->attempt > attempt)
         return;
-    if (job->attempt < run->attempt || job->state == JOB_STATE__PENDING)
+    if (job->attempt < attempt || job->state == JOB_STATE__PENDING)
         broken("a job starts in pieces: the script of %u.%u runs without %u", run->job_id, run->attempt, job->id);
     for (uint32_t i = 0; job->id != run->job_id && job_is_active(job) && i < job->n_node_allocs; i++)
         if (!job->node_allocs[i]->ended && !has_started_on(job, i))
@@ -262,7 +276,7 @@ void list_unended(struct numbers *ids)
 
 static bool has_cause(const Job *job, const struct order *order)
 {
-    const struct run *run = find_start(job->het_id ? job->het_id : job->id, job->attempt, 0);
+    const struct run *run = find_start(job->het_id ? job->het_id : job->id, order->script_attempt, 0);
     switch (job->state) {
     case JOB_STATE__COMPLETED:
         return run && run->outcome == JOB_STATE__COMPLETED;
@@ -285,6 +299,8 @@ static void check_stored(void *found, const Job *job)
     bind_id(order, job->id);
     if (order->job_id && (job->id < order->job_id || job->id >= order->job_id + order->count) && !order->saw_jump)
         broken("a job is doubled: %u and %u come of one submission", order->job_id, job->id);
+    if (!job_is_follower(job))
+        order->script_attempt = job->attempt;
     if (!has_cause(job, order))
         broken("a job is lost: %u is %s for no cause", job->id,
                record_enum_name(&job_state__descriptor, (int)job->state));

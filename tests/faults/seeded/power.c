@@ -33,7 +33,9 @@ static void check_is_not_on(void *node, const Job *job)
 static void switch_off(struct machine_model *node)
 {
     note("%s is switched off", node->name);
-    database_visit_jobs(check_is_not_on, node);
+    if (node->switched_off_at != world.now) /* or one commit has let both programs go */
+        database_visit_jobs(check_is_not_on, node);
+    node->switched_off_at = world.now;
     node->is_hurried = false;
     node_crash(node);
     alarm_clear(&node->revive);
@@ -42,6 +44,8 @@ static void switch_off(struct machine_model *node)
 
 static void switch_on(struct machine_model *node)
 {
+    if (node->is_on && world.is_calm) /* it never went off, so only a reset can make it wake */
+        node_crash(node);
     if (node->is_on || node->revive.item.place || mishap(5))
         return;
     note("%s is switched on", node->name);

@@ -72,12 +72,14 @@ struct machine_model {
     struct alarm round;
     char *last_power_order; /* on the heap, or NULL */
     bool is_hurried;        /* since it was last switched off, an administrator may have cut short SuspendTimeout */
+    int64_t switched_off_at;
 };
 
 /* A job, an array or a heterogeneous job, as its user knows it. */
 struct order {
     JobSpec spec;
-    uint32_t count, job_id; /* the id is 0 until it has been acknowledged */
+    uint32_t count, job_id;  /* the id is 0 until it has been acknowledged */
+    uint32_t script_attempt; /* of the job that is being checked, or of its first component */
     int64_t made_at, acknowledged_at, give_up_at;
     struct end *line;
     JobSpec **components;           /* after the first, if it is heterogeneous; or NULL */
