@@ -42,7 +42,7 @@ void bookings_end_pass(struct bookings *bookings, bool kept_clear);
 
 /* Does nothing if the ticket has no booking. */
 void bookings_cancel(struct bookings *bookings, struct ticket *ticket);
-/* The job is starting in another partition. What was booked for it stays closed until the pass ends, so that the next
+/* The job is starting, but maybe not there. What was booked for it stays closed until the pass ends, so that the next
  * pass offers it to the jobs in their order. */
 void bookings_retire(struct bookings *bookings, struct ticket *ticket);
 /* The job is starting on just what was booked for it, so nothing opens for the bookings behind, unless it has no time

@@ -38,18 +38,30 @@ static void hold(struct pass *pass, struct sched_job *job, struct alloc *alloc)
     pass->start_count++;
 }
 
+/* What is kept for a starting job, and that it does not take, is for the next pass to offer. */
+static void release_bookings(struct pass *pass, const struct start_attempt *attempt)
+{
+    const struct sched_parts *parts = pass->parts;
+    struct sched_job *job = attempt->ticket->job;
+    if (backfill_forget_job(parts->backfill, job))
+        pass->report.is_unsettled = true;
+    if (attempt->is_as_booked && job->ticket_count == 1)
+        bookings_fulfil(parts->bookings, attempt->ticket);
+    for (struct ticket *ticket = job->tickets; ticket < job->tickets + job->ticket_count; ticket++) {
+        if (ticket_is_preempting(ticket)) {
+            bookings_retire(parts->bookings, ticket);
+            pass->report.is_unsettled = true;
+        }
+    }
+}
+
 static struct pending_cause start_job(struct pass *pass, struct start_attempt *attempt)
 {
     const struct sched_parts *parts = pass->parts;
-    struct ticket *ticket = attempt->ticket;
-    struct sched_job *job = ticket->job;
-    uint32_t id = ticket_job_id(ticket);
-    /* What was kept for the job in another partition is for the next pass to offer. */
-    if (backfill_forget_job(parts->backfill, job))
-        pass->report.is_unsettled = true;
+    struct sched_job *job = attempt->ticket->job;
+    uint32_t id = ticket_job_id(attempt->ticket);
+    release_bookings(pass, attempt);
     job->holds_out_since = 0;
-    if (attempt->is_as_booked && job->ticket_count == 1)
-        bookings_fulfil(parts->bookings, ticket);
     walk_forget_job(parts->walk, job);
     parts_dequeue(parts, job);
     for (uint32_t i = 0; i < shape_count_components(attempt->shape); i++, job = job->next_component) {

@@ -491,6 +491,11 @@ TEST(an_exclusive_job_is_steered_off_a_limited_type_by_whole_nodes)
     play(FIRST_SHARING_SEED + 73);
 }
 
+TEST(what_a_preemptor_does_not_take_is_not_handed_out_in_the_middle_of_a_pass)
+{
+    play(3287);
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {CASE(its_decisions_are_those_of_a_naive_full_pass),
@@ -503,6 +508,7 @@ int main(void)
                                        CASE(a_job_that_a_reservation_keeps_out_still_has_the_one_ahead_booked),
                                        CASE(a_job_is_booked_behind_one_with_no_time_limit_that_starts_as_booked),
                                        CASE(a_job_with_no_reserve_puts_no_other_behind),
-                                       CASE(an_exclusive_job_is_steered_off_a_limited_type_by_whole_nodes)};
+                                       CASE(an_exclusive_job_is_steered_off_a_limited_type_by_whole_nodes),
+                                       CASE(what_a_preemptor_does_not_take_is_not_handed_out_in_the_middle_of_a_pass)};
     return cmocka_run_group_tests(tests, NULL, NULL);
 }
