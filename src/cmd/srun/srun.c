@@ -142,7 +142,11 @@ static void run_step(const char *state, uint32_t job_id, const struct step_parts
     const struct step_part *last = &parts->items[parts->count - 1];
     struct error err;
     filter_tell(job_id, last->step);
-    srun_run_hook(last->parser, last->allocation, last->step, true);
+    if (!srun_run_hook(last->parser, last->allocation, last->step, true, &err)) {
+        say("error: %s. Aborting step.", err.text);
+        step_abandon(state, parts);
+        return;
+    }
     bool sent = true;
     for (const struct step_part *part = parts->items; sent && part <= last; part++) {
         mpi_offer_choose(find_mpi_choice(parts), part->allocation->site, part->launch);
@@ -155,7 +159,8 @@ static void run_step(const char *state, uint32_t job_id, const struct step_parts
         step_abandon(state, parts);
     if (!sent || !step_run(state, parts, result, &err))
         say_error(NULL, &err);
-    srun_run_hook(last->parser, last->allocation, last->step, false);
+    if (!srun_run_hook(last->parser, last->allocation, last->step, false, &err))
+        say("warning: %s", err.text);
 }
 
 static int run(const struct components *components, struct step_parts *parts)

@@ -139,7 +139,7 @@ static void announce_stop(struct session *session, StopCause cause)
 {
     report_all_failures(session);
     VEC_EACH (crew, &session->crews)
-        if (!crew->part->rank_shift)
+        if (!crew->part->rank_shift && !session->options->quiet)
             say("Terminating StepId=%u.%u", crew->step->job_id, crew->step->id);
     tell_all(session, MESSAGE(STOP_CAUSE, stop_cause, cause));
 }
@@ -172,8 +172,10 @@ static void give_up_waiting(struct session *session)
 {
     if (!session->running)
         return;
-    say("First task exited %us ago", session->wait_s);
-    report_states(session);
+    if (!session->options->quiet) {
+        say("First task exited %us ago", session->wait_s);
+        report_states(session);
+    }
     announce_stop(session, STOP_CAUSE__WAIT_TIME);
     stop(session);
 }

@@ -33,8 +33,9 @@ static bool open_file(const struct step_part *part, const char *pattern, int fla
     values.spec = part->allocation->spec;
     values.step = part->step->id;
     pattern_expand(&name, pattern, &values);
-    const char *path =
-        strcaseeq(pattern, "none") ? "/dev/null" : path_join(&arena, part->options->spec.work_dir, buf_text(&name));
+    const JobSpec *spec = &part->options->spec;
+    const char *dir = is_for_each_task(pattern) ? spec->work_dir : spec->submit_dir; /* --chdir moves only the tasks */
+    const char *path = strcaseeq(pattern, "none") ? "/dev/null" : path_join(&arena, dir, buf_text(&name));
     *fd = file_open_making_dirs(path, flags);
     if (*fd < 0)
         return FAIL(err, "Could not open %s: %s", path, strerror(errno));

@@ -20,13 +20,35 @@ static void add_all(struct arena *arena, const struct env *env, StepLaunch *laun
     launch->variables = all;
 }
 
+/* A script may change these for its own steps, as when one task of an array does the work of several. The supervisor
+ * would set them to the job's. */
+static void keep_callers(struct env *env, uint32_t job_id)
+{
+    static const char *const names[] = {
+        "SLURM_ARRAY_JOB_ID",   "SLURM_ARRAY_TASK_ID",   "SLURM_ARRAY_TASK_COUNT", "SLURM_ARRAY_TASK_MIN",
+        "SLURM_ARRAY_TASK_MAX", "SLURM_ARRAY_TASK_STEP", "SLURM_RESTART_COUNT",    "SLURM_SUBMIT_DIR",
+    };
+    uint32_t enclosing;
+    if (!parse_u32(text_or(getenv("SLURM_JOB_ID"), ""), &enclosing) || enclosing != job_id)
+        return;
+    for (size_t i = 0; i < COUNT(names); i++)
+        env_set_text(env, names[i], text_or(getenv(names[i]), ""));
+    if (!getenv("SLURM_HET_SIZE")) /* else each component has its own */
+        env_set_text(env, "SLURM_JOB_NAME", text_or(getenv("SLURM_JOB_NAME"), ""));
+}
+
 void step_variables_add_options(struct parser *parser, bool is_shell, StepLaunch *launch)
 {
     const struct job_options *options = parser->record;
     SCOPED(env, env);
-    if (options->job_id) /* else they are the job's, as the site has amended them */
+    if (options->job_id) { /* else they are the job's, as the site has amended them */
         option_variables_set(&env, &options->spec);
-    env_set_text(&env, "SLURM_JOB_NAME", is_shell ? options->spec.name : "");
+        keep_callers(&env, options->job_id);
+    }
+    if (is_shell || (options->job_id && parser_given(parser, "job-name") == FROM_COMMAND_LINE))
+        env_set_text(&env, "SLURM_JOB_NAME", options->spec.name);
+    if (options->mpi && !strcaseeq(options->mpi, "none"))
+        env_set_text(&env, "SLURM_MPI_TYPE", options->mpi);
     env_set_count(&env, "SLURM_NTASKS_PER_TRES", options->spec.ntasks_per_gpu);
     env_set_count(&env, "SRUN_DEBUG", (uint64_t)USUAL_DEBUG_LEVEL + options->verbosity - options->quiet);
     add_all(&parser->arena, &env, launch);

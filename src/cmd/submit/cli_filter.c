@@ -204,7 +204,8 @@ void filter_tell(uint32_t job_id, const Step *step)
     stop_filter();
 }
 
-void srun_run_hook(const struct parser *parser, const Allocation *allocation, const Step *step, bool is_prolog)
+bool srun_run_hook(const struct parser *parser, const Allocation *allocation, const Step *step, bool is_prolog,
+                   struct error *err)
 {
     const struct job_options *options = parser->record;
     const ClientHooks *hooks = site_hooks();
@@ -213,22 +214,20 @@ void srun_run_hook(const struct parser *parser, const Allocation *allocation, co
     if (own)
         path = own;
     SCOPED(env, env);
-    struct error err;
     if (!*path || strcaseeq(path, "none"))
-        return;
+        return true;
     for (char **variable = environ; *variable; variable++)
         env_put(&env, *variable);
     environment_of_job(&env, allocation->job, allocation->spec, allocation->site->cluster);
     het_variables_set(&env, allocation->job, NULL, 0);
     env_set(&env, "SLURM_STEP_ID", "%u", step->id);
     env_set_text(&env, "SLURM_SCRIPT_CONTEXT", is_prolog ? "prolog_srun" : "epilog_srun");
-    if (!program_run(&(struct program){.title = is_prolog ? "the prolog" : "the epilog",
-                                       .paths = path,
-                                       .arguments = (char **)parser->operands.items,
-                                       .argument_count = parser->operands.count,
-                                       .environment = env_array(&env),
-                                       .timeout_s = own ? UNLIMITED : hooks->program_timeout_s,
-                                       .output_fd = STDOUT_FILENO},
-                     &err))
-        say("warning: %s", err.text);
+    return program_run(&(struct program){.title = is_prolog ? "the prolog" : "the epilog",
+                                         .paths = path,
+                                         .arguments = (char **)parser->operands.items,
+                                         .argument_count = parser->operands.count,
+                                         .environment = env_array(&env),
+                                         .timeout_s = own ? UNLIMITED : hooks->program_timeout_s,
+                                         .output_fd = STDOUT_FILENO},
+                       err);
 }

@@ -17,5 +17,6 @@ bool filter_options(struct parser *parser);
 /* `step` may be NULL. */
 void filter_tell(uint32_t job_id, const Step *step);
 
-/* SrunProlog or SrunEpilog, or what the options put in their place. A failure is only reported. */
-void srun_run_hook(const struct parser *parser, const Allocation *allocation, const Step *step, bool is_prolog);
+/* SrunProlog or SrunEpilog, or what the options put in their place. True if there is none. */
+bool srun_run_hook(const struct parser *parser, const Allocation *allocation, const Step *step, bool is_prolog,
+                   struct error *err);

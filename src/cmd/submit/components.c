@@ -25,6 +25,14 @@ void components_add(struct components *components, const struct command_syntax *
     VEC_PUSH(components, component);
 }
 
+void components_continue(struct components *components, const struct command_syntax *syntax)
+{
+    const struct component *before = components_last(components);
+    components_add(components, syntax);
+    components_last(components)->words = before->words;
+    components_last(components)->word_count = before->word_count;
+}
+
 static size_t find_colon(const char *const *words, size_t from, size_t count)
 {
     while (from < count && !streq(words[from], ":"))

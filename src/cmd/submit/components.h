@@ -26,6 +26,8 @@ void components_split(struct components *components, const struct command_syntax
                       size_t count);
 /* Adds one that has no share of the command line. */
 void components_add(struct components *components, const struct command_syntax *syntax);
+/* Adds one that only the script has. The last part of the command line holds for it too. */
+void components_continue(struct components *components, const struct command_syntax *syntax);
 /* Gives a component the site's defaults, and then what carries over from the one before, which must have been read.
  * False with a complaint in its parser. */
 bool components_start(struct components *components, size_t index);

@@ -19,14 +19,19 @@ static void end_entry(struct arena *arena, struct buf *entry, struct words *entr
     buf_resize(entry, 0);
 }
 
-/* Splits at commas, except inside quotes, which are dropped. A quote that is never closed is plain text. */
+/* Splits at commas, except inside quotes. As in Slurm, quotes round a whole entry are dropped and those in a value are
+ * part of it. A quote that is never closed is plain text. */
 static void split_exports(struct arena *arena, const char *list, struct words *entries)
 {
     SCOPED(buf, entry);
     for (const char *at = list; *at; at++) {
         const char *closing = *at == '"' || *at == '\'' ? strchr(at + 1, *at) : NULL;
         if (closing) {
-            buf_add(&entry, at + 1, (size_t)(closing - at - 1));
+            size_t inside = (size_t)(closing - at - 1);
+            if (entry.size)
+                buf_add(&entry, at, inside + 2);
+            else
+                buf_add(&entry, at + 1, inside);
             at = closing;
         } else if (*at == ',') {
             end_entry(arena, &entry, entries);
@@ -42,9 +47,19 @@ static void add_entry(struct buf *block, const char *entry)
     buf_add(block, entry, strlen(entry) + 1);
 }
 
+static void add_named(struct arena *arena, const struct words *entries, struct buf *block)
+{
+    VEC_EACH (entry, entries) {
+        if (strchr(*entry, '='))
+            add_entry(block, *entry);
+        else if (getenv(*entry))
+            add_entry(block, arena_printf(arena, "%s=%s", *entry, getenv(*entry)));
+    }
+}
+
 /* Returns whether the whole environment goes. A later entry of a name replaces an earlier one when the block is read.
- */
-static bool export_by_list(struct arena *arena, const char *list, struct buf *block)
+ * Beside ALL, sbatch's list overrides the caller's variables, and srun's gives way to them. */
+static bool export_by_list(struct arena *arena, const char *list, JobKind kind, struct buf *block)
 {
     SCOPED(words, entries);
     bool all = false;
@@ -52,16 +67,25 @@ static bool export_by_list(struct arena *arena, const char *list, struct buf *bl
     VEC_EACH (entry, &entries)
         if (strcaseeq(*entry, "ALL"))
             all = true;
+    bool gives_way = all && kind == JOB_KIND__SRUN;
+    if (gives_way)
+        add_named(arena, &entries, block);
     for (char **variable = environ; *variable; variable++)
         if (all || strncmp(*variable, "SLURM_", strlen("SLURM_")) == 0)
             add_entry(block, *variable);
-    VEC_EACH (entry, &entries) {
-        if (strchr(*entry, '='))
-            add_entry(block, *entry);
-        else if (getenv(*entry))
-            add_entry(block, arena_printf(arena, "%s=%s", *entry, getenv(*entry)));
-    }
+    if (!gives_way)
+        add_named(arena, &entries, block);
     return all;
+}
+
+/* What a batch job's own srun commands are to pass on: no more than the job was given. NULL if nothing need be said. */
+static const char *list_for_steps(const struct job_options *options)
+{
+    if (!options->export || !*options->export)
+        return NULL;
+    if (!options->export_file && !strcaseeq(options->export, "ALL"))
+        return options->export;
+    return getenv("SLURM_EXPORT_ENV") ? "ALL" : NULL; /* in place of an enclosing job's list */
 }
 
 static bool export_from_file(const char *name, struct buf *block, struct error *err)
@@ -116,12 +140,11 @@ bool inheritance_gather(struct arena *arena, const struct job_options *options, 
     SCOPED(buf, block);
     bool batch = options->spec.kind == JOB_KIND__BATCH;
     const char *list = text_or(options->export, options->export_file ? "NIL" : "ALL");
-    bool all = export_by_list(arena, list, &block);
+    bool all = export_by_list(arena, list, options->spec.kind, &block);
     if (options->export_file && !export_from_file(options->export_file, &block, err))
         return false;
-    /* The job's own srun commands then pass on no more than it was given. */
-    if (batch && options->export)
-        add_entry(&block, arena_printf(arena, "SLURM_EXPORT_ENV=%s", all ? "ALL" : list));
+    if (batch && list_for_steps(options))
+        add_entry(&block, arena_printf(arena, "SLURM_EXPORT_ENV=%s", list_for_steps(options)));
 
     inheritance__init(inheritance);
     inheritance->nice = getpriority(PRIO_PROCESS, 0);

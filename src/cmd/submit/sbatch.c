@@ -1,5 +1,6 @@
 /* sbatch: queues a script. */
 #include <errno.h>
+#include <sys/stat.h>
 #include <unistd.h>
 
 #include "cmd/common/commands.h"
@@ -34,6 +35,32 @@ static bool check_script(const struct buf *script)
         return true;
     }
     return false;
+}
+
+static bool is_script_file(const char *path)
+{
+    struct stat status;
+    return stat(path, &status) == 0 && !S_ISDIR(status.st_mode) && access(path, R_OK) == 0;
+}
+
+/* As in Slurm, a name that starts with neither / nor . is looked for in the folder that the command line gives to
+ * --chdir, or else in this one, and then along the PATH. One that is found nowhere is left as it is. */
+static const char *find_script(struct arena *arena, const char *name, const char *work_dir)
+{
+    SCOPED(words, dirs);
+    if (*name == '/' || *name == '.')
+        return name;
+    if (*work_dir)
+        VEC_PUSH(&dirs, work_dir);
+    else if (is_script_file(name))
+        return name;
+    text_split(arena, text_or(getenv("PATH"), ""), ":", &dirs);
+    VEC_EACH (dir, &dirs) {
+        const char *path = path_join(arena, *dir, name);
+        if (is_script_file(path))
+            return path;
+    }
+    return name;
 }
 
 static bool load_script(const char *wrap, const struct words *operands, struct buf *script)
@@ -137,6 +164,8 @@ int sbatch_main(const char *const *words, size_t count)
     VEC_EACH (component, &components)
         if (!parser_read(&first, FROM_COMMAND_LINE, (*component)->words, (*component)->word_count))
             return say_complaint(&first);
+    if (first.operands.count)
+        first.operands.items[0] = find_script(&first.arena, first.operands.items[0], early.spec.work_dir);
     if (components.count <= MAX_COMPONENTS && !load_script(early.wrap, &first.operands, &script))
         return 1;
 
@@ -150,7 +179,7 @@ int sbatch_main(const char *const *words, size_t count)
         if (!complete_component(components.items[i], words, count, early.wrap != NULL, &err))
             return say_error(NULL, &err);
         if (directives.has_more && i + 1 == components.count)
-            components_add(&components, &sbatch_syntax);
+            components_continue(&components, &sbatch_syntax);
     }
     return send_job(&components, &script);
 }

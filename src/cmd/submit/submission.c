@@ -238,7 +238,7 @@ const Allocation *allocation_obtain(struct client *client, const struct componen
     if (!allocation)
         return NULL;
     bool salloc_tells = options->spec.kind == JOB_KIND__SALLOC && !options->quiet;
-    if (options->verbosity || (salloc_tells && submitted->configuring))
+    if (options->verbosity && !salloc_tells)
         say_nodes_are_ready(allocation->job);
     ring_bell(options, clock_steady_ms() - submitted_ms);
     if (tells)
@@ -250,6 +250,8 @@ const Allocation *allocation_obtain(struct client *client, const struct componen
     channel_send(&client->channel, EMPTY_MESSAGE(DETACH, detach));
     if (salloc_tells && !submitted->configuring)
         say("Granted job allocation %u", allocation->job->id);
+    if (salloc_tells)
+        say_nodes_are_ready(allocation->job);
     return allocation;
 }
 

@@ -64,6 +64,7 @@ static void set_identity(struct env *env, const Job *job, const JobSpec *spec, c
     env_set_text(env, "SLURM_SUBMIT_HOST", spec->submit_host);
 }
 
+/* A job that is no array keeps any that it inherits, since that is how one task's script is run again by itself. */
 static void set_array(struct env *env, const Job *job, const JobSpec *spec)
 {
     const struct {
@@ -74,12 +75,8 @@ static void set_array(struct env *env, const Job *job, const JobSpec *spec)
         {"SLURM_ARRAY_TASK_MIN", spec->array_min}, {"SLURM_ARRAY_TASK_COUNT", spec->array_count},
         {"SLURM_ARRAY_TASK_MAX", spec->array_max}, {"SLURM_ARRAY_TASK_STEP", spec->array_step},
     };
-    for (size_t i = 0; i < COUNT(rows); i++) {
-        if (job->array_id)
-            env_set(env, rows[i].name, "%u", rows[i].value);
-        else
-            env_unset(env, rows[i].name);
-    }
+    for (size_t i = 0; job->array_id && i < COUNT(rows); i++)
+        env_set(env, rows[i].name, "%u", rows[i].value);
 }
 
 static void set_options(struct env *env, const Job *job, const JobSpec *spec)

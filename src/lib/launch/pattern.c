@@ -2,13 +2,14 @@
 
 enum { WIDEST = 10 };
 
-/* What Slurm prints for %a outside an array. */
+/* What Slurm prints for %a in a batch job that is no array. In a step's files it prints 0. */
 #define NO_ARRAY_TASK 4294967294U
 
 static bool expand_letter(struct buf *out, char letter, int width, const struct pattern_values *values)
 {
     const Job *job = values->job;
-    uint32_t task = job->array_id ? job->array_task : NO_ARRAY_TASK;
+    uint32_t no_task = values->step == STEP_BATCH ? NO_ARRAY_TASK : 0;
+    uint32_t task = job->array_id ? job->array_task : no_task;
     const struct {
         char letter;
         uint32_t number;
@@ -55,6 +56,8 @@ void pattern_expand(struct buf *out, const char *pattern, const struct pattern_v
         const char *letter = at + 1;
         uint64_t width = 0;
         if (*at == '%' && !literal) {
+            if (!*letter) /* a % at the very end is dropped */
+                break;
             scan_number(&letter, UINT32_MAX, &width);
             if (*letter && expand_letter(out, *letter, (int)MIN(width, WIDEST), values)) {
                 at = letter;

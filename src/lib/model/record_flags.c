@@ -4,6 +4,7 @@
 
 // clang-format off
 const struct keywords mail_type_words = KEYWORDS(
+    {"ARRAY_TASKS", MAIL_ARRAY_TASKS},
     {"INVALID_DEPEND", MAIL_INVALID_DEPEND},
     {"BEGIN", MAIL_BEGIN},
     {"END", MAIL_END},
@@ -14,7 +15,6 @@ const struct keywords mail_type_words = KEYWORDS(
     {"TIME_LIMIT_90", MAIL_TIME_LIMIT_90},
     {"TIME_LIMIT_80", MAIL_TIME_LIMIT_80},
     {"TIME_LIMIT_50", MAIL_TIME_LIMIT_50},
-    {"ARRAY_TASKS", MAIL_ARRAY_TASKS},
     {"ALL", MAIL_INVALID_DEPEND | MAIL_BEGIN | MAIL_END | MAIL_FAIL | MAIL_REQUEUE | MAIL_STAGE_OUT},
     {"NONE", 0});
 

@@ -53,6 +53,24 @@ static size_t measure_indent(const char *line)
     return indent;
 }
 
+/* What follows the mark, if the line is a directive; or NULL. Slurm takes a backslash at the end for nothing. It still
+ * obeys its old mark too, and here that counts only before an option, since it may begin a comment. */
+static const char *find_directive(struct parser *parser, const char *line, size_t size)
+{
+    const char *rest = text_after(line, "#SLURM");
+    if (starts(line, "#SBATCH"))
+        rest = line + strlen("#SBATCH");
+    else if (starts(line, "#SLURM") && rest[strspn(rest, " \t")] == '-')
+        ((struct job_options *)parser->record)->warning = "#SLURM lines are obeyed, but should be changed to #SBATCH";
+    else
+        return NULL;
+    size -= (size_t)(rest - line);
+    size_t backslashes = 0;
+    while (backslashes < size && rest[size - 1 - backslashes] == '\\')
+        backslashes++;
+    return arena_copy(&parser->arena, rest, size - backslashes % 2);
+}
+
 bool job_options_read_script(struct parser *parser, struct directives *script)
 {
     script->has_more = false;
@@ -66,12 +84,12 @@ bool job_options_read_script(struct parser *parser, struct directives *script)
         script->lines_read++;
         if (starts(line, "#PBS ") || starts(line, "#BSUB "))
             script->has_foreign = true;
-        if (starts(line, "#SBATCH")) {
-            script->has_own = true;
-            const char *text = arena_copy(&parser->arena, line + strlen("#SBATCH"), size - strlen("#SBATCH"));
-            if (!read_directive(parser, text, &script->has_more))
-                return blame_line(parser, script->lines_read);
-        }
+        const char *text = find_directive(parser, line, size);
+        if (!text)
+            continue;
+        script->has_own = true;
+        if (!read_directive(parser, text, &script->has_more))
+            return blame_line(parser, script->lines_read);
     }
     parser->source = FROM_SCRIPT;
     if (script->has_foreign && !script->has_own && !script->ignore_pbs) {

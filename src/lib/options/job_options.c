@@ -353,6 +353,15 @@ static bool check_gpu_options(struct parser *parser, const struct job_options *o
     return true;
 }
 
+/* srun has more such words than this one, and reads them itself. */
+static void read_batch_streams(JobSpec *spec)
+{
+    char **patterns[] = {&spec->input, &spec->output, &spec->error};
+    for (size_t i = 0; spec->kind == JOB_KIND__BATCH && i < COUNT(patterns); i++)
+        if (strcaseeq(*patterns[i], "none"))
+            *patterns[i] = "/dev/null";
+}
+
 bool job_options_finish(struct parser *parser)
 {
     struct job_options *options = parser->record;
@@ -375,6 +384,7 @@ bool job_options_finish(struct parser *parser)
     }
     if (!read_node_files(parser, options) || !read_host_file(parser, options))
         return false;
+    read_batch_streams(spec);
     apply_hint(parser, options);
     job_sizes_imply_tasks(parser, spec);
     if (spec->distribution != DISTRIBUTION__ARBITRARY)

@@ -1,6 +1,7 @@
 #include "lib/options/job_sizes.h"
 
 #include "lib/base/hostlist.h"
+#include "lib/model/gres.h"
 #include "lib/model/request.h"
 
 static bool has_fixed_nodes(const JobSpec *spec)
@@ -42,7 +43,7 @@ static bool has_known_tasks(const JobSpec *spec)
 
 bool job_sizes_check_gpus_per_task(struct parser *parser, const JobSpec *spec)
 {
-    if (!*spec->gpus_per_task || has_known_tasks(spec))
+    if (!gres_count_gpus(spec->gpus_per_task, "gpu") || has_known_tasks(spec))
         return true;
     parser_complain(parser, COMPLAINT_ERROR, 1,
                     "Failed to validate job spec. --gpus-per-task or --tres-per-task used without either --gpus or "

@@ -25,7 +25,7 @@
 static const struct option_row rows[] = {
     {"accel-bind", 0, "g[v]", READ(read_accel_bind, spec), "the same as --gpu-bind=closest", NULL, SRUN},
     {"account", 'A', "NAME", TEXT(spec.account), "charge the job to this account", "*_ACCOUNT"},
-    {"array", 'a', "INDEXES", TEXT(spec.array), "submit an array, such as 0-15, 1,3,5 or 0-99%4", "*_ARRAY_INX", SBATCH},
+    {"array", 'a', "INDEXES", READ(read_array, spec), "submit an array, such as 0-15, 1,3,5 or 0-99%4", "*_ARRAY_INX", SBATCH},
     {"batch", 0, "FEATURES", TEXT(spec.batch_features), "run the script on a node with these, of those in --constraint", "*_BATCH", SBATCH, .differs = "that node becomes the job's first"},
     {"begin", 'b', "TIME", READ(read_date, spec.begin_time), "do not start before this time"},
     {"bell", 0, NULL, READ(read_choice, rings_bell), "ring when the job starts, even after a short wait", "*_BELL", SALLOC},
@@ -78,7 +78,7 @@ static const struct option_row rows[] = {
     {"gpu-links", 0, "MODE", READ(read_gpu_links, spec), "prefer, prefer:TIME, require or any", "*_GPU_LINKS", .differs = BERTHS_OWN},
     {"gpu-mem", 0, "SIZE", READ(read_size, spec.gpu_mem_mb), "use only GPUs with at least this much memory", .differs = BERTHS_OWN},
     {"gpu-power", 0, "WATTS", AMOUNT(gpu_power_w), "a lower power limit for each GPU", "*_GPU_POWER", .differs = BERTHS_OWN},
-    {"gpus", 'G', "TYPE:N", TEXT(spec.gpus), "GPUs for the whole job; the type is optional", "*_GPUS"},
+    {"gpus", 'G', "TYPE:N", READ(read_gpu_count, spec.gpus), "GPUs for the whole job; the type is optional", "*_GPUS"},
     {"gpus-per-node", 0, "TYPE:N", TEXT(spec.gpus_per_node), "GPUs on each node; the type is optional", "*_GPUS_PER_NODE"},
     {"gpus-per-socket", 0, "TYPE:N", TEXT(spec.gpus_per_socket), "GPUs for each of --sockets-per-node", "*_GPUS_PER_SOCKET"},
     {"gpus-per-task", 0, "TYPE:N", TEXT(spec.gpus_per_task), "GPUs for each task", "*_GPUS_PER_TASK", .differs = "tasks are bound by environment, and not fenced from each other"},

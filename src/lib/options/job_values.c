@@ -27,6 +27,35 @@ static JobSpec *spec_of(const struct parser *parser)
     return &options_of(parser)->spec;
 }
 
+/* For a count, which may have blanks before it as in parser_read_number(). */
+static const char *skip_blanks(const char *value)
+{
+    return value + strspn(value, " ");
+}
+
+bool read_gpu_count(struct parser *parser, const char *value)
+{
+    *(const char **)field_of(parser) = skip_blanks(value);
+    return true;
+}
+
+/* Leaves out what Slurm passes over: blanks before an index, empty entries, and a % with no count. The controller
+ * checks the rest. */
+bool read_array(struct parser *parser, const char *value)
+{
+    SCOPED(words, entries);
+    SCOPED(buf, list);
+    text_split(&parser->arena, value, ",", &entries);
+    VEC_EACH (entry, &entries) {
+        buf_separate(&list, ",");
+        buf_puts(&list, skip_blanks(*entry));
+    }
+    if (list.size && list.data[list.size - 1] == '%')
+        buf_resize(&list, list.size - 1);
+    spec_of(parser)->array = list.size ? arena_strdup(&parser->arena, list.data) : (char *)value;
+    return true;
+}
+
 static bool read_node_counts(struct parser *parser, const char *value)
 {
     JobSpec *spec = spec_of(parser);
@@ -40,6 +69,7 @@ static bool read_node_counts(struct parser *parser, const char *value)
 
 bool read_nodes(struct parser *parser, const char *value)
 {
+    value = skip_blanks(value);
     if (strpbrk(value, ",:"))
         return read_node_counts(parser, value);
     spec_of(parser)->node_counts = "";
@@ -85,7 +115,7 @@ bool read_date(struct parser *parser, const char *value)
 
 bool read_size(struct parser *parser, const char *value)
 {
-    if (!parse_megabytes(value, field_of(parser)))
+    if (!parse_megabytes(skip_blanks(value), field_of(parser)))
         return parser_reject(parser, value, "a whole number of megabytes, or one that ends in K, M, G or T");
     return true;
 }
@@ -364,17 +394,19 @@ bool read_gres_flags(struct parser *parser, const char *value)
     return true;
 }
 
-/* The option adds to what was asked for before, except that NONE starts afresh. */
+/* As in Slurm, NONE outweighs the rest of a list, and a word that is unknown is passed over if another is known. */
 bool read_mail_type(struct parser *parser, const char *value)
 {
-    uint32_t types;
-    if (!read_flags(parser, &mail_type_words, value, &types))
-        return false;
-    if (strcaseeq(value, "NONE"))
-        spec_of(parser)->mail_type = 0;
-    else
-        spec_of(parser)->mail_type |= types;
-    return true;
+    uint32_t *types = &spec_of(parser)->mail_type;
+    if (list_has_ignoring_case(value, "NONE")) {
+        *types = 0;
+        return true;
+    }
+    if (read_flags(parser, &mail_type_words, value, types))
+        return true;
+    if (*types)
+        options_of(parser)->warning = arena_printf(&parser->arena, "--mail-type: %s", parser->err.hint);
+    return *types != 0;
 }
 
 bool read_open_mode(struct parser *parser, const char *value)

@@ -4,6 +4,8 @@
 #include "lib/options/job_options.h"
 
 bool read_nodes(struct parser *parser, const char *value);
+bool read_gpu_count(struct parser *parser, const char *value);
+bool read_array(struct parser *parser, const char *value);
 bool read_minutes(struct parser *parser, const char *value);
 bool read_date(struct parser *parser, const char *value);
 bool read_memory(struct parser *parser, const char *value);

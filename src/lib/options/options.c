@@ -44,9 +44,10 @@ enum option_source parser_given(const struct parser *parser, const char *name)
     return NOT_GIVEN;
 }
 
+/* Blanks may come first, since programs that start a command often give "-n 2" as one word. */
 bool parser_read_number(struct parser *parser, const char *value, uint32_t least, uint32_t most, uint32_t *number)
 {
-    if (parse_u32(value, number) && *number >= least && *number <= most)
+    if (parse_u32(value + strspn(value, " "), number) && *number >= least && *number <= most)
         return true;
     parser_complain(parser, COMPLAINT_ERROR, 1, "Invalid numeric value \"%s\" for --%.*s.", value,
                     option_name_size(parser->row), parser->row->names);

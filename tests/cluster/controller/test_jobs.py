@@ -62,10 +62,10 @@ def test_a_job_inherits_the_umask_and_limits_and_no_descriptors(cluster):
     assert cluster.wait_file("out").split() == ["0027", "321", "0", "1", "2", "3"]
 
 
-def test_a_job_submitted_from_a_job_does_not_inherit_its_variables(cluster):
-    inner = 'echo "[$SLURM_ARRAY_TASK_ID$SLURM_NTASKS$CUDA_VISIBLE_DEVICES$SLURM_STEP_ID$SLURM_GPUS]"'
+def test_a_job_submitted_from_a_job_inherits_its_array_index_and_not_its_resources(cluster):
+    inner = 'echo "[$SLURM_ARRAY_TASK_ID/$SLURM_NTASKS$CUDA_VISIBLE_DEVICES$SLURM_STEP_ID$SLURM_GPUS]"'
     cluster.submit("-a", "3", "-n1", "-G1", wrap=f"srun sbatch -o out --wrap '{inner}'")
-    assert cluster.wait_file("out") == "[]"
+    assert cluster.wait_file("out") == "[3/]"
 
 
 def test_named_variables_reach_the_steps_of_a_job_with_a_login_environment(cluster):

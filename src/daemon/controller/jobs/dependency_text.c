@@ -32,6 +32,7 @@ struct reading {
     struct map texts;      /* the lists of tasks that have been read, as a set */
     struct map conditions; /* the first so many that the record has, as a set */
     uint32_t highest_id;
+    bool has_one_met; /* a condition was left out, since nothing is known of its job */
     struct error *err;
 };
 
@@ -92,6 +93,12 @@ static bool has_been_read(struct reading *reading, Condition__Kind kind, const c
     return false;
 }
 
+/* As in Slurm, a job of which nothing is known is taken to have ended long ago, but not in any one way. */
+static bool is_met_by_unknown_job(Condition__Kind kind)
+{
+    return kind != CONDITION__KIND__afterok && kind != CONDITION__KIND__afternotok;
+}
+
 static bool add_condition(struct reading *reading, Condition__Kind kind, const char *text)
 {
     SCOPED(arena, arena);
@@ -110,6 +117,10 @@ static bool add_condition(struct reading *reading, Condition__Kind kind, const c
         return REFUSE(reading->err, ERR_DEPENDENCY, "\"%s\" is not a job id", text);
     if (state == TARGETS_UNREADABLE)
         return false;
+    if (!targets.count && is_met_by_unknown_job(kind)) {
+        reading->has_one_met = true;
+        return true;
+    }
     for (size_t i = 0; i < MAX(ref.n_tasks, 1); i++) {
         const Job *target = NULL;
         if (ref.n_tasks)
@@ -214,6 +225,16 @@ bool conditions_have_targets(const struct call *call, const char *text)
     return has_all || past_jobs_await(call);
 }
 
+/* As in "afterok:12:$b" when the submission that was to set b has failed. The job must not run without that one. */
+static bool has_empty_part(const char *text)
+{
+    const char *separators = ",?:";
+    for (const char *at = text; *at; at++)
+        if (strchr(separators, *at) && (at == text || !at[1] || strchr(separators, at[1])))
+            return true;
+    return false;
+}
+
 bool conditions_parse(struct controller *controller, const char *text, Job *record, struct error *err)
 {
     SCOPED(arena, arena);
@@ -224,10 +245,16 @@ bool conditions_parse(struct controller *controller, const char *text, Job *reco
     record->any_condition = strchr(text, '?') != NULL;
     if (record->any_condition && strchr(text, ','))
         return REFUSE(err, ERR_DEPENDENCY, "join conditions with \",\" or with \"?\", not both");
+    if (has_empty_part(text))
+        return REFUSE(err, ERR_DEPENDENCY, "a job id or a condition is missing before or after a separator");
     text_split(&arena, streq(text, "0") ? "" : text, ",?", &clauses);
     VEC_EACH (clause, &clauses)
         if (!add_clause(&reading, *clause))
             return false;
+    if (record->any_condition && reading.has_one_met) {
+        conditions_drop(record);
+        record->any_condition = false;
+    }
     return true;
 }
 
