@@ -43,7 +43,7 @@ programs += {
       'inspect/why.c',
       'query/sdiag.c', 'query/sinfo.c', 'query/sprio.c', 'query/squeue.c', 'query/sstat.c',
       'srun/broadcast.c', 'srun/mpi_offer.c', 'srun/multi_prog.c', 'srun/sattach.c', 'srun/sbcast.c',
-      'srun/srun.c', 'srun/srun_step.c', 'srun/srun_streams.c',
+      'srun/srun.c', 'srun/srun_step.c', 'srun/srun_streams.c', 'srun/own_terminal.c', 'srun/task_ends.c',
       'srun/libraries.c', 'srun/srun_options.c', 'srun/step_bcast.c', 'srun/step_parts.c', 'srun/step_request.c',
       'submit/ownership.c',
       'submit/launch_options.c', 'submit/x11_forward.c', 'submit/x11_screen.c',

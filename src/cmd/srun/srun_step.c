@@ -3,17 +3,16 @@
 #include <errno.h>
 #include <poll.h>
 #include <signal.h>
-#include <sys/ioctl.h>
 #include <sys/signalfd.h>
 #include <sys/wait.h>
-#include <termios.h>
 #include <unistd.h>
 
 #include "cmd/common/commands.h"
+#include "cmd/srun/own_terminal.h"
 #include "cmd/srun/srun_streams.h"
+#include "cmd/srun/task_ends.h"
 #include "lib/base/dates.h"
 #include "lib/base/procfs.h"
-#include "lib/base/ranges.h"
 #include "lib/base/spawn.h"
 #include "lib/client/client.h"
 #include "lib/wire/fanout.h"
@@ -25,9 +24,6 @@ struct step_node {
     bool wants_input, is_done;
     bool has_failed; /* its supervisor says so, whatever its tasks did */
     size_t exits;
-    struct numbers failed; /* ranks that have failed alike and have not been reported */
-    uint32_t failure;
-    bool out_of_memory;
 };
 
 /* One part of the step. Its ranks count from 0. */
@@ -38,8 +34,8 @@ struct crew {
     struct streams streams;
     struct step_node *peers;
     struct fan fan;
-    struct pollfd *fds;                  /* its input, and then its fan's branches */
-    struct numbers exited, exited_badly; /* ranks */
+    struct pollfd *fds; /* its input, and then its fan's branches */
+    struct task_ends ends;
 };
 
 struct session {
@@ -56,25 +52,15 @@ struct session {
     uint32_t last_failure;
     int signals;
     int64_t terminate_at_ms, stop_at_ms, wait_ends_at_ms, report_at_ms, interrupted_at_ms; /* 0 for never */
-    bool stopping, is_raw;
-    struct termios cooked;
+    bool stopping;
+    struct own_terminal terminal;
 };
-
-static void leave_raw_mode(struct session *session)
-{
-    if (session->is_raw)
-        tcsetattr(STDIN_FILENO, TCSADRAIN, &session->cooked);
-    session->is_raw = false;
-}
 
 static void session_done(struct session *session)
 {
-    leave_raw_mode(session);
+    own_terminal_restore(&session->terminal);
     VEC_EACH (crew, &session->crews) {
-        for (size_t i = 0; i < crew->step->n_node_allocs; i++)
-            numbers_done(&crew->peers[i].failed);
-        numbers_done(&crew->exited);
-        numbers_done(&crew->exited_badly);
+        task_ends_done(&crew->ends);
         fan_done(&crew->fan);
         free(crew->peers);
         streams_done(&crew->streams);
@@ -108,30 +94,11 @@ static void terminate(struct session *session)
     stop_within(session, session->site->kill_wait_s);
 }
 
-static void report_failures(struct step_node *peer)
-{
-    SCOPED(buf, ranks);
-    if (!peer->failed.count)
-        return;
-    VEC_SORT(&peer->failed, compare_u32);
-    ranges_format(&ranks, peer->failed.items, peer->failed.count);
-    const char *plural = peer->failed.count > 1 ? "s" : "";
-    if (peer->out_of_memory)
-        say("error: %s: task%s %s: Out Of Memory", peer->node_alloc->node, plural, ranks.data);
-    else if (WIFSIGNALED(peer->failure))
-        say("error: %s: task%s %s: %s%s", peer->node_alloc->node, plural, ranks.data,
-            strsignal(WTERMSIG(peer->failure)), WCOREDUMP(peer->failure) ? " (core dumped)" : "");
-    else
-        say("error: %s: task%s %s: Exited with exit code %d", peer->node_alloc->node, plural, ranks.data,
-            WEXITSTATUS(peer->failure));
-    peer->failed.count = 0;
-}
-
 static void report_all_failures(struct session *session)
 {
     VEC_EACH (crew, &session->crews)
         for (size_t i = 0; i < crew->step->n_node_allocs; i++)
-            report_failures(&crew->peers[i]);
+            task_ends_tell_failures(&crew->ends, i);
 }
 
 /* The nodes record the cause, so that `berth why` can tell it. */
@@ -144,27 +111,10 @@ static void announce_stop(struct session *session, StopCause cause)
     tell_all(session, MESSAGE(STOP_CAUSE, stop_cause, cause));
 }
 
-static void report_state(const Step *step, const struct numbers *ranks, const char *state)
-{
-    SCOPED(buf, list);
-    ranges_format(&list, ranks->items, ranks->count);
-    if (ranks->count)
-        say("StepId=%u.%u task%s %s: %s", step->job_id, step->id, ranks->count > 1 ? "s" : "", list.data, state);
-}
-
 static void report_states(struct session *session)
 {
-    VEC_EACH (crew, &session->crews) {
-        SCOPED(numbers, running);
-        VEC_SORT(&crew->exited, compare_u32);
-        VEC_SORT(&crew->exited_badly, compare_u32);
-        for (uint32_t rank = 0; rank < crew->step->tasks; rank++)
-            if (!numbers_has(&crew->exited, rank) && !numbers_has(&crew->exited_badly, rank))
-                VEC_PUSH(&running, rank);
-        report_state(crew->step, &running, "running");
-        report_state(crew->step, &crew->exited, "exited");
-        report_state(crew->step, &crew->exited_badly, "exited abnormally");
-    }
+    VEC_EACH (crew, &session->crews)
+        task_ends_tell_states(&crew->ends);
 }
 
 /* For --wait, in Slurm's words. */
@@ -216,18 +166,15 @@ static bool ends_on_failure(const struct crew *crew)
 }
 
 /* With SLURM_SRUN_REDUCE_TASK_EXIT_MSG, of failures that are alike only the first is told. */
-static void note_failure(struct session *session, struct step_node *peer, const TaskExit *exit)
+static void note_failure(struct crew *crew, struct step_node *peer, const TaskExit *exit)
 {
+    struct session *session = crew->session;
     uint32_t reduces;
     bool is_repeat = exit->status == session->last_failure;
     session->last_failure = exit->status;
     if (is_repeat && parse_u32(text_or(getenv("SLURM_SRUN_REDUCE_TASK_EXIT_MSG"), ""), &reduces) && reduces)
         return;
-    if (exit->status != peer->failure || (bool)exit->out_of_memory != peer->out_of_memory)
-        report_failures(peer);
-    peer->failure = exit->status;
-    peer->out_of_memory = exit->out_of_memory;
-    VEC_PUSH(&peer->failed, exit->rank);
+    task_ends_keep_failure(&crew->ends, (size_t)(peer - crew->peers), exit);
     if (!session->report_at_ms)
         session->report_at_ms = clock_steady_ms() + GATHER_FAILURES_MS;
 }
@@ -241,17 +188,16 @@ static void take_exit(struct crew *crew, struct step_node *peer, const TaskExit 
     session->running--;
     streams_flush(&crew->streams, exit->rank);
     if (crew->part->first_rank + exit->rank == 0)
-        leave_raw_mode(session);
+        own_terminal_restore(&session->terminal);
     session->result->status = status_worse(session->result->status, exit->status);
     if (wait_s && !session->wait_s) {
         session->wait_s = wait_s;
         session->wait_ends_at_ms = clock_steady_ms() + (int64_t)wait_s * 1000;
     }
-    struct numbers *ended = exit->status ? &crew->exited_badly : &crew->exited;
-    VEC_PUSH(ended, exit->rank);
+    task_ends_note_exit(&crew->ends, exit);
     if (!exit->status)
         return;
-    note_failure(session, peer, exit);
+    note_failure(crew, peer, exit);
     if (!exit->has_finalized && !session->lost_status && !session->stopping)
         session->lost_status = exit->status;
     if (ends_on_failure(crew))
@@ -265,12 +211,12 @@ static void close_peer(struct crew *crew, struct step_node *peer, const char *ca
     fan_close(&crew->fan, (size_t)(peer - crew->peers));
     for (size_t i = 0; i < peer->node_alloc->n_ranks; i++)
         streams_flush(&crew->streams, peer->node_alloc->ranks[i]);
-    report_failures(peer);
+    task_ends_tell_failures(&crew->ends, (size_t)(peer - crew->peers));
     if (peer->exits == peer->node_alloc->n_ranks && !peer->has_failed)
         return;
     if (session->only_joins && peer->is_done)
         return;
-    leave_raw_mode(session);
+    own_terminal_restore(&session->terminal);
     say("error: %s: %s", peer->node_alloc->node, cause);
     session->result->status = status_worse(session->result->status, W_EXITCODE(1, 0));
     if (session->only_joins || crew->part->options->spec.no_kill == CHOICE__YES)
@@ -353,16 +299,6 @@ static void send_input(struct session *session, int fd)
     }
 }
 
-static WindowSize window_size(void)
-{
-    struct winsize now = {0};
-    WindowSize size = WINDOW_SIZE__INIT;
-    ioctl(STDIN_FILENO, TIOCGWINSZ, &now);
-    size.rows = now.ws_row;
-    size.columns = now.ws_col;
-    return size;
-}
-
 /* A shell that waits for a command does nothing about SIGINT, so a second Ctrl-C must go on to end the step. */
 static void take_interrupt(struct session *session)
 {
@@ -400,7 +336,7 @@ static void take_signal(struct session *session)
     if (read(session->signals, &info, sizeof(info)) != sizeof(info) || info.ssi_signo == SIGCONT)
         return;
     if (info.ssi_signo == SIGWINCH) {
-        WindowSize size = window_size();
+        WindowSize size = own_terminal_size();
         tell_all(session, MESSAGE(RESIZE, resize, &size));
     } else if (session->only_joins) {
         session->result->status = W_EXITCODE(0, (int)info.ssi_signo);
@@ -432,15 +368,6 @@ static int catch_signals(void)
     }
     sigprocmask(SIG_BLOCK, &caught, NULL);
     return signalfd(-1, &caught, SFD_CLOEXEC);
-}
-
-static void enter_raw_mode(struct session *session)
-{
-    session->is_raw = tcgetattr(STDIN_FILENO, &session->cooked) == 0;
-    struct termios raw = session->cooked;
-    cfmakeraw(&raw);
-    if (session->is_raw)
-        tcsetattr(STDIN_FILENO, TCSADRAIN, &raw);
 }
 
 /* Returns how long to wait for events, or -1. */
@@ -537,7 +464,11 @@ static bool add_crews(struct session *session, const struct step_parts *parts, s
         struct step_node *peers = xcalloc(part->step->n_node_allocs, sizeof(*peers));
         for (size_t i = 0; i < part->step->n_node_allocs; i++)
             peers[i].node_alloc = part->step->node_allocs[i];
-        VEC_PUSH(&session->crews, (struct crew){.session = session, .part = part, .step = part->step, .peers = peers});
+        VEC_PUSH(&session->crews, (struct crew){.session = session,
+                                                .part = part,
+                                                .step = part->step,
+                                                .peers = peers,
+                                                .ends = task_ends_make(part->step)});
         if (!streams_open(&session->crews.items[session->crews.count - 1].streams, parts, part, err))
             return false;
     }
@@ -547,11 +478,11 @@ static bool add_crews(struct session *session, const struct step_parts *parts, s
 static void start(struct crew *crew)
 {
     StepLaunch *launch = crew->part->launch;
-    WindowSize size = window_size();
+    WindowSize size = own_terminal_size();
     uint32_t rank;
     bool has_terminal = crew->part->options->pty && !crew->part->first_rank;
     if (has_terminal)
-        enter_raw_mode(crew->session);
+        own_terminal_make_raw(&crew->session->terminal);
     if (!launch) {
         fan_send(&crew->fan, MESSAGE(ATTACH, attach, crew->step->id));
         if (parse_u32(crew->part->options->spec.input, &rank))
