@@ -331,9 +331,9 @@ static void apply_hint(struct parser *parser, struct job_options *options)
 
     JobSpec *spec = &options->spec;
     spec->hint = (char *)options->hint;
-    spec->multithread = strcaseeq(options->hint, "multithread");
+    spec->multithread = list_has_ignoring_case(options->hint, "multithread");
     spec->threads_per_core = spec->multithread ? 0 : 1;
-    if (strcaseeq(options->hint, "memory_bound") && !spec->socket_turns)
+    if (list_has_ignoring_case(options->hint, "memory_bound") && !spec->socket_turns)
         spec->socket_turns = TURNS__CYCLIC_TURNS;
 }
 

@@ -214,8 +214,14 @@ bool read_distribution(struct parser *parser, const char *value)
 
 bool read_hint(struct parser *parser, const char *value)
 {
+    SCOPED(words, hints);
     options_of(parser)->hint = value;
-    if (!list_has_ignoring_case("nomultithread,multithread,compute_bound,memory_bound", value))
+    text_split(&parser->arena, value, ",", &hints);
+    bool ok = hints.count > 0;
+    VEC_EACH (hint, &hints)
+        if (!list_has_ignoring_case("nomultithread,multithread,compute_bound,memory_bound", *hint))
+            ok = false;
+    if (!ok)
         return parser_complain(
             parser, COMPLAINT_ERROR, 1,
             "unrecognized --hint argument \"%s\"; write nomultithread, multithread, compute_bound or memory_bound",
@@ -500,6 +506,8 @@ bool read_x11(struct parser *parser, const char *value)
 
 bool read_mpi(struct parser *parser, const char *value)
 {
+    if (strcaseeq(value, "openmpi")) /* an old name */
+        value = "none";
     options_of(parser)->mpi = value;
     if (list_has_ignoring_case("none,list,pmi,pmi1,pmi2,pmix", value) || text_after(value, "pmix_v"))
         return true;

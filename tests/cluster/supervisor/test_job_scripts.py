@@ -60,7 +60,8 @@ def test_a_shell_has_the_name_by_which_lightning_knows_that_it_is_interactive(cl
     assert cluster.out("berth", "shell", stdin="echo $SLURM_JOB_NAME") == "interactive"
     job = cluster.stay("-J", "train")
     assert cluster.out("berth", "shell", job, stdin="echo $SLURM_JOB_NAME") == "interactive"
-    assert cluster.out("srun", f"--jobid={job}", "-J", "step", "printenv", "SLURM_JOB_NAME") == "train"
+    assert cluster.out("srun", f"--jobid={job}", "printenv", "SLURM_JOB_NAME") == "train"
+    assert cluster.out("srun", f"--jobid={job}", "-J", "step", "printenv", "SLURM_JOB_NAME") == "step"
 
 
 def test_unbuffered_output_comes_whole_and_unchanged(cluster):
