@@ -1,9 +1,11 @@
 /* sacct: past and present jobs and their steps, from the history. */
 #include <ctype.h>
+#include <sys/wait.h>
 #include <unistd.h>
 
 #include "cmd/accounting/sacct_filter.h"
 #include "cmd/accounting/sacct_kept.h"
+#include "cmd/accounting/sacctmgr_words.h"
 #include "cmd/common/commands.h"
 #include "cmd/common/filters.h"
 #include "cmd/common/json_output.h"
@@ -35,11 +37,20 @@ struct sacct_options {
 #define TEXT(value, member) value, OPTION_TEXT, offsetof(struct sacct_options, member), NULL
 #define LIST(value, member) value, OPTION_LIST, offsetof(struct sacct_options, member), NULL
 
+/* It undoes --user, but a later one counts. */
+static bool read_all_users(struct parser *parser, UNUSED const char *value)
+{
+    struct sacct_options *options = parser->record;
+    options->all_users = true;
+    options->filter.users = NULL;
+    return true;
+}
+
 // clang-format off
 static const struct option_row rows[] = {
     {"accounts", 'A', LIST("NAMES", filter.accounts), "only jobs of these accounts"},
     {"allocations", 'X', FLAG(jobs_only), "leave out steps"},
-    {"allusers", 'a', FLAG(all_users), "everyone's jobs"},
+    {"allusers", 'a', NULL, OPTION_CUSTOM, 0, read_all_users, "everyone's jobs"},
     {"array", 0, FLAG(expand), "give each waiting task of an array a line"},
     {"associations", 'x', LIST("IDS", sacct_filter.associations), "only jobs of these associations"},
     {"batch-script", 'B', FLAG(scripts), "print the scripts of --jobs"},
@@ -132,6 +143,20 @@ static bool read_whole_het(const struct parser *parser, JobFilter *filter, struc
     return true;
 }
 
+static const char *spell_out_all(struct arena *arena, const char *format)
+{
+    SCOPED(words, entries);
+    SCOPED(buf, spelt);
+    text_split(arena, format, ", ", &entries);
+    VEC_EACH (entry, &entries) {
+        if (!strcaseeq(*entry, "all"))
+            buf_printf(&spelt, "%s,", *entry);
+        for (size_t i = 0; strcaseeq(*entry, "all") && i < listed_accounting_fields.count; i++)
+            buf_printf(&spelt, "%s,", listed_accounting_fields.rows[i].title);
+    }
+    return entries.count ? arena_strdup(arena, spelt.data) : format;
+}
+
 static bool choose_columns(const struct parser *parser, struct columns *columns, struct error *err)
 {
     const struct sacct_options *options = parser->record;
@@ -146,41 +171,7 @@ static bool choose_columns(const struct parser *parser, struct columns *columns,
         options->format && (!*preset || parser_given(parser, "format") == FROM_COMMAND_LINE) ? options->format : "";
     const char *format = *preset || *own ? arena_printf(&columns->arena, "%s,%s", preset, own)
                                          : "JobID,JobName,Partition,Account,AllocCPUS,State,ExitCode";
-    return report_columns(&options->report, &accounting_fields, format, columns, err);
-}
-
-static void add_job(struct job_rows *list, struct job_row row, const JobInfo *info, const JobFilter *filter, bool steps,
-                    struct arena *arena)
-{
-    Usage *total = ARENA_NEW(arena, Usage, 1);
-    usage_of_job(total, info);
-    row.usage = total;
-    if (!steps || filter_wants_step(filter, info->job, NULL))
-        VEC_PUSH(list, row);
-    bool has_script = job_runs_script(info->job, info->spec) && info->job->n_node_allocs;
-    for (size_t i = !has_script; steps && i <= info->n_steps; i++) {
-        row.step = i ? info->steps[i - 1] : job_batch_step(info->job, ARENA_NEW(arena, struct batch_step, 1));
-        if (filter_wants_step(filter, info->job, row.step))
-            VEC_PUSH(list, row);
-    }
-}
-
-static void truncate_span(int64_t *start, int64_t *end, int64_t since, int64_t until)
-{
-    if (!*start)
-        return;
-    if (until && (*end ? *end : clock_wall_ms() / 1000) > until)
-        *end = until;
-    *start = MAX(*start, since);
-    if (*end)
-        *start = MIN(*start, *end);
-}
-
-static void truncate_job(const JobInfo *info, int64_t since, int64_t until)
-{
-    truncate_span(&info->job->start_time, &info->job->end_time, since, until);
-    for (size_t i = 0; i < info->n_steps; i++)
-        truncate_span(&info->steps[i]->start_time, &info->steps[i]->end_time, since, until);
+    return report_columns(&options->report, &accounting_fields, spell_out_all(&columns->arena, format), columns, err);
 }
 
 /* A list that is printed as its pages come. Only the tasks of an array that wait are kept for longer, since they may
@@ -219,16 +210,51 @@ static void printer_done(struct printer *printer)
     buf_done(&printer->text);
 }
 
-static void add_rows(struct printer *printer, struct arena *arena)
+/* What has not started or not ended does so at the end of the span. */
+static void truncate_span(const struct printer *printer, int64_t *start, int64_t *end)
+{
+    int64_t now = printer->listing.view.now, since = printer->request->since;
+    int64_t until = printer->request->until ? printer->request->until : NEVER;
+    *end = MIN(*end ? *end : MAX(now, since), until);
+    *start = *start ? MIN(MAX(*start, since), *end) : *end;
+}
+
+static void add_step(struct printer *printer, struct job_row row, Step *step)
+{
+    if (!filter_wants_step(printer->request->filter, row.job, step) || !sacct_step_passes(printer->request, step))
+        return;
+    if (printer->options->truncate)
+        truncate_span(printer, &step->start_time, &step->end_time);
+    if (step->state == JOB_STATE__FAILED && WIFSIGNALED(step->status)) /* as Slurm records it */
+        step->state = JOB_STATE__CANCELLED;
+    row.step = step;
+    VEC_PUSH(&printer->rows, row);
+}
+
+static void add_job(struct printer *printer, const JobInfo *info, struct arena *arena)
 {
     const ListHistory *request = printer->request;
-    VEC_EACH (info, &printer->listing.jobs) {
-        struct job_row row = {.view = &printer->listing.view, .job = (*info)->job, .spec = (*info)->spec};
-        if (printer->options->truncate)
-            truncate_job(*info, request->since, request->until);
-        if (sacct_filter_passes(printer->sacct_filter, row.job, row.spec))
-            add_job(&printer->rows, row, *info, request->filter, request->steps, arena);
+    Usage *total = ARENA_NEW(arena, Usage, 1);
+    struct job_row row = {.view = &printer->listing.view, .job = info->job, .spec = info->spec, .usage = total};
+    usage_of_job(total, info);
+    if (!request->steps || filter_wants_step(request->filter, info->job, NULL))
+        VEC_PUSH(&printer->rows, row);
+    if (request->steps && job_runs_script(info->job, info->spec) && info->job->n_node_allocs) {
+        struct batch_step *batch = ARENA_NEW(arena, struct batch_step, 1);
+        job_batch_step(info->job, batch);
+        add_step(printer, row, &batch->step);
     }
+    for (size_t i = 0; request->steps && i < info->n_steps; i++)
+        add_step(printer, row, info->steps[i]);
+    if (printer->options->truncate)
+        truncate_span(printer, &info->job->start_time, &info->job->end_time);
+}
+
+static void add_rows(struct printer *printer, struct arena *arena)
+{
+    VEC_EACH (info, &printer->listing.jobs)
+        if (sacct_filter_passes(printer->sacct_filter, (*info)->job, (*info)->spec))
+            add_job(printer, *info, arena);
     printer->listing.jobs.count = 0;
 }
 
@@ -326,6 +352,24 @@ static int show(const struct parser *parser)
     return print_list(&client, MESSAGE(LIST_HISTORY, list_history, &request), &printer);
 }
 
+/* Quotes that reach the command are no part of a list. No job has an extern step here, so that stands for one that no
+ * job has. */
+static void tidy_lists(struct arena *arena, struct filter_options *filter)
+{
+    const char **lists[] = {&filter->accounts, &filter->groups, &filter->jobs,  &filter->names, &filter->partitions,
+                            &filter->qos,      &filter->states, &filter->users, &filter->wckeys};
+    for (size_t i = 0; i < COUNT(lists); i++)
+        if (*lists[i])
+            *lists[i] = unquoted(arena, *lists[i]);
+    if (!filter->jobs)
+        return;
+    SCOPED(buf, jobs);
+    const char *rest = filter->jobs;
+    for (const char *at; (at = strstr(rest, ".extern")); rest = at + strlen(".extern"))
+        buf_printf(&jobs, "%.*s.%u", (int)(at - rest), rest, UINT32_MAX);
+    filter->jobs = arena_printf(arena, "%s%s", buf_text(&jobs), rest);
+}
+
 int sacct_main(const char *const *words, size_t count)
 {
     struct sacct_options options = {0};
@@ -334,7 +378,7 @@ int sacct_main(const char *const *words, size_t count)
     if (!parser_read_environment(&parser, NULL) || !parser_read(&parser, FROM_COMMAND_LINE, words, count) ||
         !parser_refuse_operands(&parser))
         return say_complaint(&parser);
-    if (options.units && !list_has_ignoring_case("K,M,G,T,P", options.units)) {
+    if (options.units && (!*options.units || !strchr("KMGTP", toupper((unsigned char)*options.units)))) {
         say("error: Invalid --units specification: write K, M, G, T or P");
         return 1;
     }
@@ -347,8 +391,9 @@ int sacct_main(const char *const *words, size_t count)
             options.scripts ? "the batch script" : "job environment");
         return 1;
     }
-    if (options.all_users)
-        options.filter.users = NULL;
+    tidy_lists(&parser.arena, &options.filter);
+    if (options.filter.users && streq(options.filter.users, "-1"))
+        read_all_users(&parser, NULL);
     options.filter.me = !options.all_users && !options.filter.users && !options.filter.jobs && geteuid() != 0;
-    return options.list_fields ? report_list_fields(&accounting_fields, 19) : show(&parser);
+    return options.list_fields ? report_list_fields(&listed_accounting_fields, 19) : show(&parser);
 }

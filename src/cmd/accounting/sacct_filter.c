@@ -2,6 +2,7 @@
 
 #include "lib/format/jobs/accounting_fields.h"
 #include "lib/model/features.h"
+#include "lib/model/filter.h"
 
 static bool read_span(const char *text, const char *option, struct span *span, struct error *err)
 {
@@ -11,8 +12,10 @@ static bool read_span(const char *text, const char *option, struct span *span, s
         return true;
     const char *dash = strchrnul(text, '-');
     if (parse_count(arena_copy(&arena, text, (size_t)(dash - text)), &span->least) &&
-        parse_count(*dash ? dash + 1 : text, &span->most))
+        parse_count(*dash ? dash + 1 : text, &span->most)) {
+        span->most = span->most ? span->most : UINT64_MAX;
         return true;
+    }
     return FAIL(err, "Invalid --%s specification: %s", option, text);
 }
 
@@ -21,7 +24,7 @@ bool sacct_filter_build(const struct sacct_filter_options *options, struct sacct
 {
     uint32_t least = 0;
     uint32_t most = UNLIMITED;
-    const char *longest = options->longest ? options->longest : options->shortest;
+    const char *longest = options->longest && options->shortest ? options->longest : options->shortest;
     if ((options->shortest && !parse_minutes(options->shortest, &least)) || (longest && !parse_minutes(longest, &most)))
         return FAIL(err, "Invalid time limit specification");
     if (options->flags &&
@@ -63,7 +66,7 @@ static bool has_any_flag(const Job *job, const JobSpec *spec, const char *flags)
 bool sacct_filter_passes(const struct sacct_filter *sacct_filter, const Job *job, const JobSpec *spec)
 {
     const struct sacct_filter_options *options = sacct_filter->options;
-    struct totals totals = job_totals(job);
+    struct totals totals = job->n_node_allocs ? job_totals(job) : (struct totals){0};
     SCOPED(buf, association);
     buf_number(&association, job->association);
     if (options->associations && !list_has(options->associations, association.data))
@@ -74,7 +77,17 @@ bool sacct_filter_passes(const struct sacct_filter *sacct_filter, const Job *job
         return false;
     if (!is_within(sacct_filter->minutes, job->time_limit_min))
         return false;
-    if (options->reasons && !list_has_ignoring_case(options->reasons, job_reason_name(job)))
+    if (options->reasons && !list_has_ignoring_case(options->reasons, job_recorded_reason(job)))
         return false;
     return asks_for_all(text_or(options->constraints, ""), spec->constraint);
+}
+
+bool sacct_step_passes(const ListHistory *request, const Step *step)
+{
+    if ((step->end_time && step->end_time < request->since) || (request->until && step->start_time > request->until))
+        return false;
+    for (size_t i = 0; i < step->n_node_allocs; i++)
+        if (filter_has_node(request->filter, step->node_allocs[i]->node))
+            return true;
+    return !request->filter->n_nodes;
 }

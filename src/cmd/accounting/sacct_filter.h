@@ -3,6 +3,7 @@
 
 #include "lib/base/error.h"
 #include "lib/model/job.h"
+#include "lib/wire/channel.h"
 
 /* Each is NULL if it was not given. */
 struct sacct_filter_options {
@@ -21,3 +22,5 @@ struct sacct_filter {
 bool sacct_filter_build(const struct sacct_filter_options *options, struct sacct_filter *sacct_filter,
                         struct error *err);
 bool sacct_filter_passes(const struct sacct_filter *sacct_filter, const Job *job, const JobSpec *spec);
+/* Whether a step of a listed job ran in the span of time, and on one of the nodes, that were asked about. */
+bool sacct_step_passes(const ListHistory *request, const Step *step);

@@ -143,7 +143,7 @@ void sacctmgr_set_limits(struct listing *listing, Limit *const *limits, size_t c
         const struct limit_word *column = listing->limits.items[i];
         const Limit *one = column->tres ? limit_find(limits, count, column->kind, column->tres) : NULL;
         if (one)
-            limit_format_value(&text, column->kind, column->tres, (double)one->most);
+            buf_number(&text, one->most);
         else if (!column->tres)
             limits_format(&text, limits, count, column->kind);
         if (text.size)

@@ -2,7 +2,7 @@
 
 #include <string.h>
 
-static const char *unquoted(struct arena *arena, const char *text)
+const char *unquoted(struct arena *arena, const char *text)
 {
     size_t size = strlen(text);
     if (size < 2 || !strchr("\"'", *text) || text[size - 1] != *text)

@@ -10,3 +10,5 @@ struct keyed_word {
 
 /* As in Slurm, quotes round the word or its value are dropped: they arrive from a program that uses no shell. */
 struct keyed_word keyed_word_read(struct arena *arena, const char *word);
+/* Without the quotes around it, if it has any. */
+const char *unquoted(struct arena *arena, const char *text);

@@ -6,11 +6,12 @@
 #include "cmd/common/commands.h"
 #include "cmd/common/prompt.h"
 #include "cmd/common/reference.h"
+#include "cmd/common/tres_catalogue.h"
 #include "lib/base/dates.h"
 #include "lib/options/help.h"
 #include "lib/policy/sacctmgr/spelling.h"
 
-enum { DEFAULT_TOP_COUNT = 10, HOUR_S = 3600 };
+enum { DEFAULT_TOP_COUNT = 10, MINUTE_S = 60, HOUR_S = 3600 };
 
 #define COMMON_CONDITIONS "All_Clusters,Clusters,End,Format,Start"
 #define JOB_CONDITIONS "Accounts,AcctAsParent,FlatView,GID,Grouping,Jobs,Nodes,Partitions,PrintJobCount,Users,Wckeys"
@@ -41,9 +42,9 @@ static const struct report {
     struct report_layout layout;
     const char *differs;
 } reports[] = {
-    {"A[ccountUtilizationByUser],AU", sreport_by_account, "Accounts,Users,Tree",
+    {"A[ccountUtilizationByUser],AU", sreport_by_account, "Accounts,QOS,Users,Tree",
      {REPORT_CLUSTER, "Cluster/Account/User Utilization", "Cluster,Accounts,Login,Proper", "Used", true}, IDLE_RESERVATIONS},
-    {"AccountUtilizationByQ[OS],AQ", sreport_by_qos, "Accounts,Users,Tree",
+    {"AccountUtilizationByQ[OS],AQ", sreport_by_qos, "Accounts,QOS,Users,Tree",
      {REPORT_CLUSTER, "Cluster/Account/QOS Utilization", "Cluster,Accounts,QOS", "Used", true}, IDLE_RESERVATIONS},
     {"Us[erUtilizationByAccount],UA", sreport_by_user, "Accounts,Users,Tree,Group",
      {REPORT_CLUSTER, "Cluster/User/Account Utilization", "Cluster,Login,Proper,Accounts", "Used", true}, IDLE_RESERVATIONS},
@@ -72,8 +73,8 @@ static const struct condition {
     {"C[lusters]", LIST(options.clusters)}, {"E[nd]", LIST(end)}, {"F[ormat]", LIST(format)}, {"Fl[atView]", FLAG(flat)},
     {"GI[D]", LIST(filter.groups)}, {"G[roup]", FLAG(group)}, {"Gr[ouping]", LIST(grouping)}, {"J[obs]", LIST(filter.jobs)},
     {"N[ames]", LIST(names)}, {"N[odes]", LIST(filter.nodes)}, {"P[artitions]", LIST(filter.partitions)},
-    {"Pr[intJobCount]", FLAG(counts_jobs)}, {"S[tart]", LIST(start)}, {"To[pCount]", LIST(top_count)},
-    {"Tr[ee]", FLAG(tree)}, {"U[sers]", LIST(filter.users)}, {"W[ckeys]", LIST(filter.wckeys)},
+    {"Pr[intJobCount]", FLAG(counts_jobs)}, {"Q[OS]", LIST(filter.qos)}, {"S[tart]", LIST(start)},
+    {"To[pCount]", LIST(top_count)}, {"Tr[ee]", FLAG(tree)}, {"U[sers]", LIST(filter.users)}, {"W[ckeys]", LIST(filter.wckeys)},
 };
 
 static const struct sreport_unit units[] = {
@@ -127,8 +128,14 @@ static bool read_word(struct sreport *sreport, const struct report *report, cons
     struct arena *arena = &sreport->sheet.arena;
     struct keyed_word word = keyed_word_read(arena, text);
     const struct condition *condition = find_condition(report, word, arena);
+    if (strcaseeq(text, "where"))
+        return true;
+    if (!condition && !word.key && report->layout.kind != REPORT_JOB && report->layout.kind != REPORT_RESERVATION) {
+        word.key = list_has(report->conditions, "Users") ? "Users" : "Clusters";
+        condition = find_condition(report, word, arena);
+    }
     if (!condition)
-        return strcaseeq(text, "where") || FAIL(err, "Unknown condition: %s", text);
+        return FAIL(err, "Unknown condition: %s", text);
     if (!condition->has_value) {
         *(bool *)((char *)sreport + condition->offset) = true;
         return true;
@@ -137,6 +144,16 @@ static bool read_word(struct sreport *sreport, const struct report *report, cons
     bool is_single = list == &sreport->start || list == &sreport->end || list == &sreport->top_count;
     *list = *list && !is_single ? arena_printf(arena, "%s,%s", *list, word.value) : word.value;
     return true;
+}
+
+/* Slurm reports on whole hours, and its scripts end one at 23:59:59, or where it begins. */
+static int64_t finish_hour(int64_t since, int64_t until)
+{
+    int64_t span_s = until - since;
+    bool is_on_the_hour = (since - date_floor(since, DATE_DAY)) % HOUR_S == 0;
+    if (is_on_the_hour && (span_s == 0 || span_s % HOUR_S >= HOUR_S - MINUTE_S))
+        return until + HOUR_S - span_s % HOUR_S;
+    return until;
 }
 
 static bool read_period(struct sreport *sreport, struct error *err)
@@ -151,6 +168,7 @@ static bool read_period(struct sreport *sreport, struct error *err)
         sreport->until = sreport->since >= midnight ? now + 1 : midnight;
     if (!sreport->since)
         sreport->since = date_floor(MIN(sreport->until, midnight) - 1, DATE_DAY);
+    sreport->until = finish_hour(sreport->since, sreport->until);
     if (sreport->since >= sreport->until)
         return FAIL(err, "the start is not before the end");
     if (sreport->since < end_of_hour) /* as Slurm's heading has it */
@@ -167,7 +185,9 @@ static bool read_words(struct sreport *sreport, const struct report *report, con
         if (!read_word(sreport, report, words->items[i], err))
             return false;
     sreport->most_users = DEFAULT_TOP_COUNT;
-    if (sreport->top_count && !parse_u32(sreport->top_count, &sreport->most_users))
+    if (sreport->top_count && streq(sreport->top_count, "-1"))
+        sreport->most_users = UINT32_MAX;
+    else if (sreport->top_count && !parse_u32(sreport->top_count, &sreport->most_users))
         return FAIL(err, "Unknown condition: TopCount=%s", sreport->top_count);
     sreport->unit = find_unit(sreport->options.time_format);
     if (!sreport->unit)
@@ -175,23 +195,35 @@ static bool read_words(struct sreport *sreport, const struct report *report, con
     return read_period(sreport, err);
 }
 
-static bool choose_resources(struct sreport *sreport, struct error *err)
+static bool is_catalogued(const struct tres_list *catalogue, const char *name)
 {
+    VEC_EACH (tres, catalogue)
+        if (streq(tres->name, name))
+            return true;
+    return streq(name, "gres/gpu");
+}
+
+/* As in Slurm, one that the cluster lacks is passed over if there are others. */
+static bool choose_resources(struct sreport *sreport, const struct report *report, struct error *err)
+{
+    SCOPED(tres_list, catalogue);
+    SCOPED(words, names);
+    struct arena *arena = &sreport->client->arena;
+    const char *chosen = text_or(sreport->options.tres, "cpu");
     if (!tres_parse(sreport->accounts->tres, TRES_COUNTS, &sreport->totals, err))
         return false;
-    if (sreport->options.tres && strcaseeq(sreport->options.tres, "ALL"))
-        VEC_EACH (tres, &sreport->totals)
-            VEC_PUSH(&sreport->resources, tres->name);
-    else
-        text_split(&sreport->client->arena, text_or(sreport->options.tres, "cpu"), ",", &sreport->resources);
-    VEC_EACH (name, &sreport->resources) {
+    tres_catalogue_fill(&catalogue, sreport->accounts);
+    VEC_EACH (tres, &catalogue)
+        if (strcaseeq(chosen, "ALL") && !(report->fill == sreport_utilisation && streq(tres->name, "node")))
+            VEC_PUSH(&sreport->resources, arena_strdup(arena, tres->name));
+    text_split(arena, chosen, ",", &names);
+    VEC_EACH (name, &names) {
         text_lower((char *)*name);
-        if (sreport_total_of(sreport, *name) == 0 && !streq(*name, "gres/gpu"))
-            return FAIL_HINTED(err, "No valid TRES given", "this cluster has no %s; it has %s", *name,
-                               sreport->accounts->tres);
+        if (is_catalogued(&catalogue, *name))
+            VEC_PUSH(&sreport->resources, *name);
     }
     if (!sreport->resources.count)
-        return FAIL(err, "No valid TRES given");
+        return FAIL_HINTED(err, "No valid TRES given", "this cluster has %s", sreport->accounts->tres);
     return true;
 }
 
@@ -221,7 +253,7 @@ static bool make_report(struct session *session, const struct report *report, co
     if (sreport.options.clusters && !client_check_cluster(sreport.client, sreport.options.clusters, err))
         return false;
     sreport.accounts = client_list_accounts(sreport.client, false, err);
-    if (!sreport.accounts || !choose_resources(&sreport, err) || !report->fill(&sreport, err))
+    if (!sreport.accounts || !choose_resources(&sreport, report, err) || !report->fill(&sreport, err))
         return false;
     sreport_print(&sreport, &report->layout, &columns);
     return true;

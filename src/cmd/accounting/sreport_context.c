@@ -16,6 +16,8 @@ const UsageTable *sreport_fetch(struct sreport *sreport, const ListUsage *reques
     if (!answer)
         return NULL;
     capacities_take(&sreport->capacities, answer->usage_table);
+    for (size_t i = 0; i < answer->usage_table->n_rows; i++)
+        sreport->all_energy_j += answer->usage_table->rows[i]->energy_j;
     return answer->usage_table;
 }
 
@@ -35,14 +37,23 @@ void sreport_add_row(struct sreport *sreport, const char *resource)
                          : sreport_total_of(sreport, resource));
 }
 
+/* `part` is a fraction of the whole. */
+static void set_figure(struct sreport *sreport, const char *name, double figure, double part)
+{
+    if (sreport->unit->seconds == 0)
+        sheet_set(&sreport->sheet, name, "%.2f%%", 100 * part);
+    else
+        sheet_set(&sreport->sheet, name, sreport->unit->percent ? "%.0f(%.2f%%)" : "%.0f", figure, 100 * part);
+}
+
 void sreport_set_share(struct sreport *sreport, const char *name, double seconds, double all)
 {
-    const struct sreport_unit *unit = sreport->unit;
-    double percent = all > 0 ? 100 * seconds / all : 0;
-    if (unit->seconds == 0)
-        sheet_set(&sreport->sheet, name, "%.2f%%", percent);
-    else
-        sheet_set(&sreport->sheet, name, unit->percent ? "%.0f(%.2f%%)" : "%.0f", seconds / unit->seconds, percent);
+    set_figure(sreport, name, seconds / MAX(1, sreport->unit->seconds), all > 0 ? seconds / all : 0);
+}
+
+void sreport_set_energy(struct sreport *sreport, const char *name, double energy_j)
+{
+    set_figure(sreport, name, energy_j, sreport->all_energy_j > 0 ? energy_j / sreport->all_energy_j : 0);
 }
 
 void sreport_set_time(struct sreport *sreport, const char *name, const char *resource, double seconds)

@@ -35,6 +35,7 @@ struct sreport {
     const struct sreport_unit *unit;
     struct capacities capacities;
     uint32_t most_users;
+    double all_energy_j; /* of the jobs in the period */
     const AccountList *accounts;
     struct tres_list totals;
     struct words resources; /* that are reported */
@@ -50,6 +51,8 @@ void sreport_add_row(struct sreport *sreport, const char *resource);
 /* In the chosen unit, with any percentage being of `all`; or of all that the cluster offered of a resource. */
 void sreport_set_share(struct sreport *sreport, const char *name, double seconds, double all);
 void sreport_set_time(struct sreport *sreport, const char *name, const char *resource, double seconds);
+/* In joules, whatever the unit. */
+void sreport_set_energy(struct sreport *sreport, const char *name, double energy_j);
 
 /* Of the cluster as it is now. */
 double sreport_total_of(const struct sreport *sreport, const char *resource);

@@ -44,7 +44,8 @@ static void fit_to_report(struct field *field, const struct sreport *sreport, co
         field->title = "Wckey";
     if (sreport->tree && (is_account || is_wckey))
         field->width = -20;
-    if ((field->flags & IS_TIME) && sreport->unit->percent && sreport->unit->seconds > 0)
+    if (((field->flags & IS_TIME) || streq(field->title, "Energy")) && sreport->unit->percent &&
+        sreport->unit->seconds > 0)
         field->width += PERCENT_WIDTH;
 }
 

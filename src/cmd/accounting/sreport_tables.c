@@ -55,32 +55,33 @@ bool sreport_utilisation(struct sreport *sreport, struct error *err)
 /* The keys of a row. The second is an account or a WCKey. */
 enum { USER, ACCOUNT, QOS, WCKEY = ACCOUNT };
 
+/* With a tree, an account stands also for those below it. */
 static bool is_asked_for(const struct filter_options *filter, const struct tree *tree, const UsageRow *row)
 {
     if (filter->wckeys && !list_has_ignoring_case(filter->wckeys, row->keys[WCKEY]))
         return false;
-    if (filter->users && !list_has(filter->users, row->keys[USER]))
+    if (filter->users && *filter->users && !list_has_ignoring_case(filter->users, row->keys[USER]))
         return false;
     if (!filter->accounts || list_has_ignoring_case(filter->accounts, row->keys[ACCOUNT]))
         return true;
-    return tree_is_within(tree, tree_account(tree, row->keys[ACCOUNT]), filter->accounts);
+    return tree && tree_is_within(tree, tree_account(tree, row->keys[ACCOUNT]), filter->accounts);
 }
 
-static const UsageTable *fetch_by_user(struct sreport *sreport, ListUsage__Key second, bool with_qos, struct error *err)
+static const UsageTable *fetch_by_user(struct sreport *sreport, ListUsage__Key second, bool with_qos,
+                                       const struct tree *tree, struct error *err)
 {
     ListUsage request = LIST_USAGE__INIT;
     request.by = (ListUsage__Key[]){[USER] = LIST_USAGE__KEY__user, [ACCOUNT] = second, [QOS] = LIST_USAGE__KEY__qos};
     request.n_by = with_qos ? QOS + 1 : ACCOUNT + 1;
-    UsageTable *table = (UsageTable *)sreport_fetch(sreport, &request, &(struct filter_options){0}, err);
+    UsageTable *table =
+        (UsageTable *)sreport_fetch(sreport, &request, &(struct filter_options){.qos = sreport->filter.qos}, err);
     if (!table)
         return NULL;
 
-    SCOPED(tree, tree);
-    tree_index(&tree, sreport->accounts->accounts);
     size_t kept = 0;
     for (size_t i = 0; i < table->n_rows; i++)
         if (table->rows[i]->n_keys == request.n_by && *table->rows[i]->keys[WCKEY] &&
-            is_asked_for(&sreport->filter, &tree, table->rows[i]))
+            is_asked_for(&sreport->filter, tree, table->rows[i]))
             table->rows[kept++] = table->rows[i];
     table->n_rows = kept;
     return table;
@@ -106,8 +107,11 @@ static void add_rows(struct sreport *sreport, const char *user, const char *acco
         sheet_set_text(sheet, "QOS", row->n_keys > QOS ? row->keys[QOS] : "");
         sheet_set(sheet, "Proper", "%.*s", entry ? (int)strcspn(entry->pw_gecos, ",") : 0,
                   entry ? entry->pw_gecos : "");
-        sheet_set(sheet, "Energy", "%.0f", row->energy_j);
-        sreport_set_time(sreport, "Used", *name, spent_get(row->held, row->n_held, *name));
+        sreport_set_energy(sreport, "Energy", row->energy_j);
+        if (streq(*name, "energy"))
+            sreport_set_energy(sreport, "Used", row->energy_j);
+        else
+            sreport_set_time(sreport, "Used", *name, spent_get(row->held, row->n_held, *name));
     }
 }
 
@@ -146,7 +150,7 @@ static size_t group_users(UsageRow **rows, size_t count, struct arena *arena)
 
 static bool list_users(struct sreport *sreport, ListUsage__Key second, size_t most, struct error *err)
 {
-    const UsageTable *table = fetch_by_user(sreport, second, false, err);
+    const UsageTable *table = fetch_by_user(sreport, second, false, NULL, err);
     if (!table)
         return false;
     size_t count = sreport->group ? group_users(table->rows, table->n_rows, &sreport->client->arena) : table->n_rows;
@@ -179,7 +183,7 @@ static int by_wckey(const void *a, const void *b, void *resource)
 
 bool sreport_by_wckey(struct sreport *sreport, struct error *err)
 {
-    const UsageTable *table = fetch_by_user(sreport, LIST_USAGE__KEY__wckey, false, err);
+    const UsageTable *table = fetch_by_user(sreport, LIST_USAGE__KEY__wckey, false, NULL, err);
     if (!table)
         return false;
     if (table->n_rows)
@@ -256,17 +260,34 @@ static int by_qos(const void *a, const void *b)
     return strcmp((*(UsageRow *const *)a)->keys[QOS], (*(UsageRow *const *)b)->keys[QOS]);
 }
 
+static int by_user(const void *a, const void *b)
+{
+    return strcmp((*(UsageRow *const *)a)->keys[USER], (*(UsageRow *const *)b)->keys[USER]);
+}
+
+static bool is_shown(const struct sreport *sreport, const struct tree *tree, const Association *account)
+{
+    return !sreport->filter.accounts || tree_is_within(tree, account, sreport->filter.accounts);
+}
+
+/* Users= with names leaves out the accounts' sums, and with none the users. */
 static void add_branch(struct sreport *sreport, const struct tree *tree, const Association *account,
                        struct branch *branch, bool with_qos)
 {
-    int depth = (int)tree_depth(tree, account);
-    if (sreport->filter.accounts && !tree_is_within(tree, account, sreport->filter.accounts))
+    const char *users = sreport->filter.users;
+    int depth = 0;
+    if (!is_shown(sreport, tree, account))
         return;
+    for (const Association *above = account; (above = tree_parent(tree, above));)
+        depth += is_shown(sreport, tree, above);
     if (with_qos)
         VEC_SORT(&branch->sums, by_qos);
-    for (size_t i = 0; (with_qos || !sreport->filter.users) && i < branch->sums.count; i++)
+    for (size_t i = 0; (with_qos || !users || !*users) && i < branch->sums.count; i++)
         add_rows(sreport, "", account->account, depth, branch->sums.items[i]);
-    for (size_t i = 0; !with_qos && i < branch->users.count; i++)
+    if (with_qos || (users && !*users))
+        return;
+    VEC_SORT(&branch->users, by_user);
+    for (size_t i = 0; i < branch->users.count; i++)
         add_rows(sreport, branch->users.items[i]->keys[USER], account->account, depth + 1, branch->users.items[i]);
 }
 
@@ -275,12 +296,12 @@ static bool list_tree(struct sreport *sreport, bool with_qos, struct error *err)
     SCOPED(tree, tree);
     SCOPED(association_set, order);
     struct map branches = {0};
-    const UsageTable *table = fetch_by_user(sreport, LIST_USAGE__KEY__account, with_qos, err);
+    tree_index(&tree, sreport->accounts->accounts);
+    const UsageTable *table = fetch_by_user(sreport, LIST_USAGE__KEY__account, with_qos, &tree, err);
     if (!table)
         return false;
     tree_index(&tree, record_clone(sreport->accounts->accounts));
     add_unknown_accounts(&tree, table);
-    sort_by_use(sreport, table->rows, table->n_rows);
     for (size_t i = 0; i < table->n_rows; i++)
         add_to_branches(&branches, &tree, table->rows[i], &sreport->client->arena);
     tree_walk(&tree, &order);

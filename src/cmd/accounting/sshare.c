@@ -1,3 +1,4 @@
+#include <inttypes.h>
 #include <math.h>
 #include <pwd.h>
 #include <unistd.h>
@@ -84,7 +85,7 @@ static bool is_shown(const struct sshare_options *options, const Association *as
         return false;
     if (!*association->user)
         return !options->only_users;
-    return options->all || list_has(options->users, association->user);
+    return !options->users || list_has(options->users, association->user);
 }
 
 static void set_minutes(struct showing *showing, const char *name, Spent *const *spent, size_t count)
@@ -116,9 +117,20 @@ static void set_figures(struct showing *showing, const Association *association,
         sheet_set(sheet, "LevelFS", "%f", share->level);
 }
 
+static void set_budget(struct showing *showing, const Association *association)
+{
+    SCOPED(buf, text);
+    VEC_EACH (tres, &showing->catalogue) {
+        const Limit *limit =
+            limit_find(association->limits, association->n_limits, LIMIT__KIND__GROUP_SPENT, tres->name);
+        if (limit)
+            buf_printf(&text, "%s%s=%" PRIu64, text.size ? "," : "", tres->name, limit->most);
+    }
+    sheet_set_text(&showing->sheet, "GrpTRESMins", buf_text(&text));
+}
+
 static void add_row(struct showing *showing, const Association *association)
 {
-    SCOPED(buf, budget);
     struct sheet *sheet = &showing->sheet;
     const FairShare *share = map_get(&showing->shares, &association->id, sizeof(association->id));
     int depth = 0;
@@ -130,8 +142,7 @@ static void add_row(struct showing *showing, const Association *association)
     sheet_set_text(sheet, "User", association->user);
     sheet_set_text(sheet, "Partition", association->partition);
     sheet_set_text(sheet, "Cluster", showing->list->cluster);
-    limits_format(&budget, association->limits, association->n_limits, LIMIT__KIND__GROUP_SPENT);
-    sheet_set_text(sheet, "GrpTRESMins", buf_text(&budget));
+    set_budget(showing, association);
     if (share)
         set_figures(showing, association, share);
 }
@@ -227,6 +238,22 @@ static int show(const struct sshare_options *options, const AccountList *list)
     return 0;
 }
 
+/* The list, with the name of each uid in it added. */
+static const char *name_users(struct arena *arena, const char *users)
+{
+    SCOPED(words, entries);
+    SCOPED(buf, names);
+    text_split(arena, users, ",", &entries);
+    buf_puts(&names, users);
+    VEC_EACH (entry, &entries) {
+        uint32_t uid;
+        const struct passwd *user = parse_u32(*entry, &uid) ? getpwuid(uid) : NULL;
+        if (user)
+            buf_printf(&names, ",%s", user->pw_name);
+    }
+    return arena_strdup(arena, buf_text(&names));
+}
+
 int sshare_main(const char *const *words, size_t count)
 {
     struct sshare_options options = {0};
@@ -238,9 +265,10 @@ int sshare_main(const char *const *words, size_t count)
         return say_complaint(&parser);
     if (options.list_fields)
         return report_list_fields(&table, 17);
-    const struct passwd *caller = options.users ? NULL : getpwuid(geteuid());
-    if (!options.users)
-        options.users = caller ? caller->pw_name : arena_printf(&parser.arena, "%u", geteuid());
+    if (!options.users && !options.all)
+        options.users = arena_printf(&parser.arena, "%u", geteuid());
+    if (options.users)
+        options.users = name_users(&parser.arena, options.users);
     const AccountList *list = !options.clusters || client_check_cluster(&client, options.clusters, &err)
                                   ? client_list_accounts(&client, true, &err)
                                   : NULL;

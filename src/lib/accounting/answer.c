@@ -106,6 +106,12 @@ static bool begin_list(struct accounting_answer *answer, struct error *err)
     return history_find_latest(&answer->history, request->filter->uids[0], &answer->from_id, err);
 }
 
+/* Whether an earlier attempt of a job can match where its latest does not. */
+static bool tells_attempts_apart(const ListHistory *request)
+{
+    return request->until || (request->filter && (request->filter->n_states || request->filter->n_nodes));
+}
+
 static bool advance_list(struct accounting_answer *answer, struct buf *frames, struct error *err)
 {
     const ListHistory *request = answer->question->list_history;
@@ -115,7 +121,8 @@ static bool advance_list(struct accounting_answer *answer, struct buf *frames, s
         .until = request->until ? request->until : NEVER, /* and not now, since the clock may have been set back */
         .last_id = request->last_id,
         .with_steps = request->steps,
-        .with_earlier_attempts = request->all_attempts,
+        .with_earlier_attempts = request->all_attempts || tells_attempts_apart(request),
+        .one_for_each_job = !request->all_attempts,
     };
     if (answer->stage == STAGE_NEW && !begin_list(answer, err))
         return false;

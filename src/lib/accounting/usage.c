@@ -3,6 +3,7 @@
 #include <inttypes.h>
 
 #include "lib/base/map.h"
+#include "lib/model/filter.h"
 #include "lib/model/tres.h"
 
 struct group {
@@ -158,16 +159,6 @@ static void count_job(const struct usage_sums *sums, const struct slice *slice, 
     group->row.longest_wait_s = MAX(group->row.longest_wait_s, wait_s);
 }
 
-static bool is_asked_about(const JobFilter *filter, const char *node)
-{
-    if (!filter || !filter->n_nodes)
-        return true;
-    for (size_t i = 0; i < filter->n_nodes; i++)
-        if (streq(filter->nodes[i], node))
-            return true;
-    return false;
-}
-
 static void add_run(struct usage_sums *sums, const struct slice *slice, int64_t end_time)
 {
     const Job *job = slice->job;
@@ -177,7 +168,7 @@ static void add_run(struct usage_sums *sums, const struct slice *slice, int64_t 
     for (size_t i = 0; i < job->n_node_allocs; i++) {
         SCOPED(tres_list, tres);
         const NodeAlloc *alloc = job->node_allocs[i];
-        if (!is_asked_about(sums->request->filter, alloc->node))
+        if (sums->request->filter && !filter_has_node(sums->request->filter, alloc->node))
             continue;
         struct group *group = find_group(sums, slice, alloc->node);
         tres_add_node_alloc(&tres, alloc);

@@ -4,11 +4,11 @@
 #define NO_ARCHIVE "Berth archives nothing, so it keeps those records"
 
 #define OTHER_KEYS                                                                                                     \
-    "AllowNoDefAcct,AllResourcesAbsolute,ArchiveDir,ArchiveSuspend,ArchiveTXN,"                                        \
+    "AllowNoDefAcct,AllResourcesAbsolute,ArchiveDir,ArchiveSuspend,"                                                   \
     "AuthAltParameters,AuthAltTypes,AuthInfo,AuthType,CommitDelay,CommunicationParameters,DbdAddr,DbdBackupHost,"      \
     "DbdHost,DbdPort,DebugFlags,DebugLevel,DebugLevelSyslog,DefaultQOS,DisableRollups,HashPlugin,LogFile,"             \
     "LogTimeFormat,MaxPurgeLimit,MessageTimeout,Parameters,PidFile,PluginDir,"                                         \
-    "PurgeSuspendAfter,PurgeTXNAfter,SlurmUser,StorageBackupHost,StorageHost,StorageLoc,StorageParameters,"            \
+    "PurgeSuspendAfter,SlurmUser,StorageBackupHost,StorageHost,StorageLoc,StorageParameters,"                          \
     "StoragePass,StoragePassScript,StoragePort,StorageType,StorageUser,TCPTimeout,TLSParameters,TLSType,"              \
     "TrackSlurmctldDown,TrackWCKey"
 
@@ -20,6 +20,7 @@ static const struct key rows[] = {
     SET("ArchiveJobs", KEY_YES_NO, archives[PURGE_JOBS], "NO", .differs = NO_ARCHIVE),
     SET("ArchiveResvs", KEY_YES_NO, archives[PURGE_RESERVATIONS], "NO", .differs = NO_ARCHIVE),
     SET("ArchiveSteps", KEY_YES_NO, archives[PURGE_STEPS], "NO", .differs = NO_ARCHIVE),
+    SET("ArchiveTXN", KEY_YES_NO, archives[PURGE_TRANSACTIONS], "NO", .differs = NO_ARCHIVE),
     SET("ArchiveUsage", KEY_YES_NO, archives[PURGE_USAGE], "NO", .differs = NO_ARCHIVE),
     SET("DisableArchiveCommands", KEY_YES_NO, no_purge_command, "NO"),
     SET("DisableCoordDBD", KEY_YES_NO, no_coordinators, "NO"),
@@ -30,6 +31,7 @@ static const struct key rows[] = {
     SET("PurgeJobScriptAfter", KEY_AGE, purge_after[PURGE_SCRIPTS], NULL),
     SET("PurgeResvAfter", KEY_AGE, purge_after[PURGE_RESERVATIONS], NULL),
     SET("PurgeStepAfter", KEY_AGE, purge_after[PURGE_STEPS], NULL),
+    SET("PurgeTXNAfter", KEY_AGE, purge_after[PURGE_TRANSACTIONS], NULL),
     SET("PurgeUsageAfter", KEY_AGE, purge_after[PURGE_USAGE], NULL),
     READ_ELSEWHERE("ArchiveScript", NO_ARCHIVE),
     NOT_DONE("MaxQueryTimeRange", "INFINITE,UNLIMITED", "anyone may ask about any span of time"),
@@ -50,6 +52,7 @@ static void keep_what_is_archived(struct loader *loader, struct history_rules *r
         [PURGE_USAGE] = "PurgeUsageAfter",
         [PURGE_SCRIPTS] = "PurgeJobScriptAfter",
         [PURGE_ENVIRONMENTS] = "PurgeJobEnvAfter",
+        [PURGE_TRANSACTIONS] = "PurgeTXNAfter",
     };
     bool has_script = *origin_text(rules->origins, "ArchiveScript");
     bool archives_parts =

@@ -246,6 +246,7 @@ enum purge_kind {
     PURGE_USAGE,
     PURGE_SCRIPTS,
     PURGE_ENVIRONMENTS,
+    PURGE_TRANSACTIONS,
     PURGE_KINDS
 };
 

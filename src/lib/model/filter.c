@@ -28,13 +28,16 @@ static bool number_matches(const uint32_t *wanted, size_t count, uint32_t number
     return !count;
 }
 
-static bool word_matches(const char *wanted, const char *word)
+/* list_has() or list_has_ignoring_case(). */
+typedef bool list_search(const char *list, const char *word);
+
+static bool word_matches(list_search *has, const char *wanted, const char *word)
 {
-    return !*wanted || (*word && list_has(wanted, word));
+    return !*wanted || (*word && has(wanted, word));
 }
 
 /* `have` is a list too, whose entries may end in ":count". */
-static bool list_matches(const char *wanted, const char *have)
+static bool list_matches(list_search *has, const char *wanted, const char *have)
 {
     if (!*wanted)
         return true;
@@ -42,18 +45,33 @@ static bool list_matches(const char *wanted, const char *have)
     SCOPED(words, entries);
     text_split(&arena, have, ",:", &entries);
     VEC_EACH (entry, &entries)
-        if (list_has(wanted, *entry))
+        if (has(wanted, *entry))
             return true;
     return false;
+}
+
+bool filter_has_node(const JobFilter *filter, const char *node)
+{
+    for (size_t i = 0; i < filter->n_nodes; i++)
+        if (streq(node, filter->nodes[i]))
+            return true;
+    return !filter->n_nodes;
 }
 
 static bool nodes_match(const JobFilter *filter, const Job *job)
 {
     for (size_t i = 0; i < job->n_node_allocs; i++)
-        for (size_t j = 0; j < filter->n_nodes; j++)
-            if (streq(job->node_allocs[i]->node, filter->nodes[j]))
-                return true;
+        if (filter_has_node(filter, job->node_allocs[i]->node))
+            return true;
     return !filter->n_nodes;
+}
+
+static bool nodes_given_back_match(const JobFilter *filter, const Job *job)
+{
+    for (size_t i = 0; i < job->n_given_back; i++)
+        if (job->given_back[i]->node_alloc && filter_has_node(filter, job->given_back[i]->node_alloc->node))
+            return true;
+    return false;
 }
 
 bool filter_check_nodes(const JobFilter *filter, const struct cluster *cluster, struct error *err)
@@ -69,22 +87,33 @@ bool filter_has_user(const JobFilter *filter, uint32_t uid)
     return number_matches(filter->uids, filter->n_uids, uid);
 }
 
-bool filter_matches(const JobFilter *filter, const Job *job, const JobSpec *spec)
+static bool all_but_nodes_match(list_search *has, const JobFilter *filter, const Job *job, const JobSpec *spec)
 {
     if (!filter_has_user(filter, spec->uid) || !number_matches(filter->gids, filter->n_gids, spec->gid))
         return false;
-    if (!word_matches(filter->coordinated, spec->account) && spec->uid != filter->coordinator_uid)
+    if (!word_matches(list_has, filter->coordinated, spec->account) && spec->uid != filter->coordinator_uid)
         return false;
     /* A job's name may itself have a comma. */
-    if (!word_matches(filter->names, spec->name) && !streq(filter->names, spec->name))
+    if (!word_matches(has, filter->names, spec->name) && !streq(filter->names, spec->name))
         return false;
-    if (!word_matches(filter->accounts, spec->account) || !word_matches(filter->qos, text_or(spec->qos, "normal")))
+    if (!word_matches(has, filter->accounts, spec->account) ||
+        !word_matches(has, filter->qos, text_or(spec->qos, "normal")))
         return false;
-    if (!word_matches(filter->reservations, spec->reservation) || !word_matches(filter->wckeys, spec->wckey))
+    if (!word_matches(has, filter->reservations, spec->reservation) || !word_matches(has, filter->wckeys, spec->wckey))
         return false;
-    if (!list_matches(filter->partitions, job_partition(job, spec)) || !list_matches(filter->licenses, spec->licenses))
-        return false;
-    return nodes_match(filter, job);
+    return list_matches(has, filter->partitions, job_partition(job, spec)) &&
+           list_matches(has, filter->licenses, spec->licenses);
+}
+
+bool filter_matches(const JobFilter *filter, const Job *job, const JobSpec *spec)
+{
+    return all_but_nodes_match(list_has, filter, job, spec) && nodes_match(filter, job);
+}
+
+bool filter_matches_in_history(const JobFilter *filter, const Job *job, const JobSpec *spec)
+{
+    return all_but_nodes_match(list_has_ignoring_case, filter, job, spec) &&
+           (nodes_match(filter, job) || nodes_given_back_match(filter, job));
 }
 
 bool filter_has_state(const JobFilter *filter, JobState state)

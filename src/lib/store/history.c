@@ -4,6 +4,7 @@
 #include "lib/store/batch.h"
 #include "lib/store/history_page.h"
 #include "lib/store/salvage.h"
+#include "lib/store/transactions.h"
 
 /* Sorts a job's latest attempt after those in the table of earlier ones. */
 #define AFTER_ANY_ATTEMPT "4294967296"
@@ -124,7 +125,7 @@ static bool is_wanted(const struct scan *scan, const Job *job)
         return false;
     if (!has_a_wanted_id(scan->filter, job) || !was_in_a_wanted_state(scan, job))
         return false;
-    return filter_matches(scan->filter, job, scan->spec);
+    return filter_matches_in_history(scan->filter, job, scan->spec);
 }
 
 static void take_run(struct scan *scan)
@@ -135,10 +136,15 @@ static void take_run(struct scan *scan)
         scan->spec_id = spec_id;
     }
     Job *job = salvage_read_job(&scan->query, &scan->arena);
-    if (!job || !scan->spec)
+    if (!job || !scan->spec) {
         VEC_PUSH(&scan->damaged, (uint32_t)query_number(&scan->query, "id"));
-    else if (is_wanted(scan, job))
-        VEC_PUSH(&scan->runs, (struct found_run){.job = job, .spec = scan->spec, .spec_id = spec_id});
+        return;
+    }
+    if (!is_wanted(scan, job))
+        return;
+    if (scan->search->one_for_each_job && scan->runs.count && scan->runs.items[scan->runs.count - 1].job->id == job->id)
+        scan->runs.count--;
+    VEC_PUSH(&scan->runs, (struct found_run){.job = job, .spec = scan->spec, .spec_id = spec_id});
 }
 
 /* An earlier attempt goes by its own end, which is later than its job's if the clock was set back between them. */
@@ -300,7 +306,7 @@ bool history_read_purged_page(struct history *history, const struct history_sear
         const JobInfo *run = list->runs[i];
         if (!run->job || !run->spec)
             history->damaged_others++;
-        else if (filter_matches(filter, run->job, run->spec))
+        else if (filter_matches_in_history(filter, run->job, run->spec))
             visit(context, run, 0);
     }
     return true;
@@ -381,14 +387,10 @@ bool history_read_transactions(struct history *history, uint32_t after, struct a
     enum { PAGE = 500 };
     SCOPED(query, query);
     page->list = ARENA_NEW(arena, Transaction *, PAGE);
-    query_begin(&query, db_of(history),
-                "SELECT name, record FROM documents WHERE name > :first AND name <= :last ORDER BY name LIMIT :most",
-                DB_VALUES(db_name("first", arena_printf(arena, TRANSACTION_NAME, after)),
-                          db_name("last", arena_printf(arena, TRANSACTION_NAME, UINT32_MAX)), db_number("most", PAGE)));
+    transactions_find(&query, db_of(history), after, PAGE, arena);
     while (query_next(&query)) {
         Transaction *transaction = query_record(&query, "record", &transaction__descriptor, arena);
-        const char *name = query_name(&query, "name", arena);
-        parse_u32(name + strcspn(name, "0123456789"), &page->last_id);
+        page->last_id = transaction_id_of_row(&query);
         if (transaction)
             page->list[page->n_list++] = transaction;
     }

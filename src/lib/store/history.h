@@ -28,6 +28,7 @@ struct history_search {
     int64_t since, until;
     uint32_t last_id; /* no later job is wanted; 0 for no limit */
     bool with_steps, with_earlier_attempts;
+    bool one_for_each_job; /* of its attempts that match, only the last */
 };
 
 /* The records last until it returns. A spec is the same for as long as `spec_id` is; that is 0 for a purged job. */

@@ -11,6 +11,7 @@
 #include "lib/store/salvage.h"
 #include "lib/store/schema.h"
 #include "lib/store/specs.h"
+#include "lib/store/transactions.h"
 
 #define SET_ASIDE "is damaged, and has been set aside"
 
@@ -139,6 +140,21 @@ static bool load_vital_document(const struct loader *loader, const ProtobufCMess
     return true;
 }
 
+/* A change to a job adds a transaction without storing the accounts again. */
+static bool load_accounts(struct loader *loader, struct error *err)
+{
+    void *record;
+    if (!document_read(loader->db, &accounts__descriptor, &record, err))
+        return false;
+    Accounts *accounts = record;
+    if (!accounts)
+        return true;
+    uint32_t last_stored = transactions_last_id(&loader->rows, loader->db, &loader->arena);
+    accounts->last_transaction = MAX(accounts->last_transaction, last_stored);
+    loader->visitor->document(loader->visitor->context, accounts);
+    return true;
+}
+
 /* `loss` says what follows if it is damaged. */
 static void load_document(struct loader *loader, const ProtobufCMessageDescriptor *type, const char *loss)
 {
@@ -176,7 +192,7 @@ static void load_crontabs(struct loader *loader)
 
 static bool load_documents(struct loader *loader, struct error *err)
 {
-    if (!load_vital_document(loader, &accounts__descriptor, err))
+    if (!load_accounts(loader, err))
         return false;
     if (!load_vital_document(loader, &network__descriptor, err))
         return false;

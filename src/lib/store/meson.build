@@ -14,7 +14,7 @@ store = declare_dependency(
   link_with: static_library(
     'store',
     'backup.c', 'batch.c', 'copy.c', 'counters.c', 'documents.c', 'history.c', 'kept.c', 'history_page.c', 'load.c',
-    'lookup.c', 'purge.c', 'repair.c', 'restore.c', 'salvage.c', 'schema.c', 'specs.c', 'store.c',
+    'lookup.c', 'purge.c', 'repair.c', 'restore.c', 'salvage.c', 'schema.c', 'specs.c', 'store.c', 'transactions.c',
     'db/db.c', 'db/driver.c', postgres_sources,
     'db/sqlite.c', 'db/sqlite_check.c', 'db/sqlite_file.c', 'db/sqlite_room.c', 'db/statement.c',
     dependencies: store_needs,

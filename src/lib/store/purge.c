@@ -7,9 +7,10 @@
 #include "lib/store/salvage.h"
 #include "lib/store/schema.h"
 #include "lib/store/specs.h"
+#include "lib/store/transactions.h"
 
 /* Few enough that a piece holds up neither other reads and commits nor a disk that is nearly full. */
-enum { JOBS_IN_A_PIECE = 500, SPECS_IN_A_PIECE = 4000 };
+enum { JOBS_IN_A_PIECE = 500, SPECS_IN_A_PIECE = 4000, TRANSACTIONS_IN_A_PIECE = 500 };
 
 struct id_range {
     uint32_t first, last;
@@ -428,6 +429,27 @@ static bool purge_unused_specs(struct piece *piece, struct purge *purge)
     return !purge->next_spec_id;
 }
 
+/* Returns whether it has come to the end, or to one that is too young. One that is damaged stays. */
+static bool purge_transactions(struct piece *piece, struct purge *purge)
+{
+    SCOPED(arena, arena);
+    size_t seen = 0;
+    bool is_young = false;
+    if (!purge->before[PURGE_TRANSACTIONS])
+        return true;
+    transactions_find(&piece->query, piece->db, purge->last_transaction, TRANSACTIONS_IN_A_PIECE, &arena);
+    for (; query_next(&piece->query); seen++) {
+        const Transaction *transaction = query_record(&piece->query, "record", &transaction__descriptor, &arena);
+        purge->last_transaction = transaction_id_of_row(&piece->query);
+        if (transaction && transaction->time >= purge->before[PURGE_TRANSACTIONS])
+            is_young = true;
+        else if (transaction)
+            batch_add(piece->batch, "DELETE FROM documents WHERE name = :name",
+                      DB_VALUES(batch_name(piece->batch, "name", query_name(&piece->query, "name", &arena))));
+    }
+    return is_young || seen < TRANSACTIONS_IN_A_PIECE;
+}
+
 static void purge_the_rest(struct piece *piece)
 {
     const int64_t *before = piece->purge->before;
@@ -451,7 +473,9 @@ bool store_purge_piece(struct store *store, struct purge *purge, const struct pu
         purge->next_id = purge_jobs(&piece) + 1;
     if (!has_jobs_left(purge) && !purge->has_done_recurring && !piece.runs_taken) /* or the piece is large enough */
         purge_recurring(&piece, purge);
-    if (purge->has_done_recurring && purge_unused_specs(&piece, purge)) {
+    if (purge->has_done_recurring && !purge->has_done_transactions)
+        purge->has_done_transactions = purge_transactions(&piece, purge);
+    if (purge->has_done_transactions && purge_unused_specs(&piece, purge)) {
         purge_the_rest(&piece);
         purge->is_over = true;
     }

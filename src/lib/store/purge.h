@@ -11,8 +11,8 @@
 /* Set `before` and zero the rest. */
 struct purge {
     int64_t before[PURGE_KINDS]; /* what had ended by then goes; 0 keeps all of that kind */
-    bool has_begun, has_done_recurring, is_over;
-    uint32_t next_id, last_id, next_recurring_id;
+    bool has_begun, has_done_recurring, has_done_transactions, is_over;
+    uint32_t next_id, last_id, next_recurring_id, last_transaction;
     int64_t next_spec_id;
 };
 

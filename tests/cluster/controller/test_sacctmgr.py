@@ -286,3 +286,25 @@ def test_under_private_data_a_coordinator_sees_the_jobs_of_their_accounts_and_no
                           ("-a -A other", [own]), ("-X", [own])):
         assert site.out("sacct", "-nXP", "-o", "JobID", *options.split(), user=DAEMON).split() == list(map(str, jobs))
     assert site.out("sacct", "-anXP", "-o", "JobID", user=NOBODY).split() == [str(theirs), str(hidden)]
+
+
+@needs_root
+def test_under_private_data_a_coordinator_sees_the_use_of_their_accounts_and_no_other(site):
+    site.up(ENFORCED + "PrivateData=usage\n")
+    manage(site, "add account lab,other", "add user daemon,nobody Account=lab,other",
+           "add coordinator Account=lab Names=daemon")
+    for user, account in ((DAEMON, "other"), (NOBODY, "lab"), (NOBODY, "other")):
+        site.submit("-W", "-o", "/dev/null", "-A", account, user=user)
+    report = ["sreport", "-nP", "cluster", "UserUtilizationByAccount", *SPAN, "format=Login,Account"]
+    assert sorted(site.out(*report, user=DAEMON).split()) == ["daemon|other", "nobody|lab"]
+
+
+@pytest.mark.both_stores
+def test_a_change_to_a_job_is_a_transaction_that_no_later_one_replaces(cluster):
+    job = cluster.submit("-H")
+    manage(cluster, f"modify job JobID={job} set Comment=secret", f"modify job JobID={job} set Extra=more")
+    cluster.kill("controller")
+    cluster.run("berth", "up")
+    manage(cluster, "add qos later")
+    assert cluster.out("sacctmgr", "-nP", "show", "txn", "format=Action,Where,Info").splitlines() == [
+        f"Modify Job|JobID='{job}'|Comment", f"Modify Job|JobID='{job}'|Extra", "Add QOS|later|"]

@@ -91,6 +91,7 @@ KINDS = {
     "step": ("PurgeStepAfter", "ArchiveSteps", ["sacct", "-j1"], "1.0"),
     "event": ("PurgeEventAfter", "ArchiveEvents", ["sacctmgr", "show", "event", *ALL_TIME], "fan"),
     "reservation": ("PurgeResvAfter", "ArchiveResvs", ["sacctmgr", "show", "reservation", *ALL_TIME], "booked"),
+    "transaction": ("PurgeTXNAfter", "ArchiveTXN", ["sacctmgr", "show", "transactions"], "Modify Job"),
     "job": ("PurgeJobAfter", "ArchiveJobs", ["sacct", "-Xj1"], "COMPLETED"),
     "usage": ("PurgeUsageAfter", "ArchiveUsage", ["sreport", "-nP", "-t", "seconds", "user", "top", *ALL_TIME], "|"),
 }
@@ -111,6 +112,7 @@ def test_each_kind_of_record_is_purged_by_its_key_unless_it_is_archived(site, se
     set_clock("+1h")
     site.go()
     site.wait_state(job, "COMPLETED")
+    site.run("sacctmgr", "-i", "modify", "job", f"JobID={job}", "set", "Comment=seen")
     site.run("scontrol", "create", "res=booked", "start=now", "duration=5", "users=root", "nodes=n")
     site.run("scontrol", "update", "NodeName=n", "State=DRAIN", "Reason=fan")
     set_clock("+2h")

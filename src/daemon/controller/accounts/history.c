@@ -22,49 +22,54 @@ static bool must_narrow(const struct call *call, const JobFilter *filter, enum p
     return caller_is_kept_from_records(call, kind) && !coordinates_all(call, filter ? filter->accounts : "");
 }
 
-/* A filter that keeps to the caller's own jobs, or to those of the caller's node. */
+/* A filter that keeps to the caller's own jobs and those of the accounts that they coordinate, or to those of the
+ * caller's node. */
 struct narrowed {
     JobFilter filter;
     uint32_t uid;
     char *node;
+    struct buf coordinated;
 };
 
-static JobFilter *narrow(const struct call *call, const JobFilter *asked, struct narrowed *narrowed)
+static void narrowed_done(struct narrowed *narrowed)
 {
-    const struct identity *caller = call->caller;
-    JobFilter *filter = &narrowed->filter;
-    *filter = asked ? *asked : (JobFilter)JOB_FILTER__INIT;
-    if (!caller->is_node_root) {
-        narrowed->uid = filter_has_user(filter, caller->uid) ? caller->uid : ANONYMOUS_UID;
-        filter->uids = &narrowed->uid;
-        filter->n_uids = 1;
-    }
-    if (caller->is_confined) {
-        narrowed->node = (char *)caller->via->name;
-        filter->nodes = &narrowed->node;
-        filter->n_nodes = 1;
-    }
-    return filter;
+    buf_done(&narrowed->coordinated);
 }
 
-/* A coordinator also sees the jobs of their accounts. `accounts` keeps the list for the filter. */
-static void widen_for_coordinator(const struct call *call, const JobFilter *asked, JobFilter *filter,
-                                  struct buf *accounts)
+static void list_coordinated(const struct call *call, struct buf *accounts)
 {
     const struct tree *tree = &call->controller->policy->tree;
-    if (call->caller->is_node_root || !tree_coordinates_any(tree, caller_name(call)))
+    if (!tree_coordinates_any(tree, caller_name(call)))
         return;
     for (size_t i = 0; i < tree->record->n_associations; i++) {
         const Association *association = tree->record->associations[i];
         if (!*association->user && caller_coordinates(call, association->account))
             buf_printf(accounts, "%s%s", accounts->size ? "," : "", association->account);
     }
-    if (!accounts->size)
-        return;
-    filter->uids = asked ? asked->uids : NULL;
-    filter->n_uids = asked ? asked->n_uids : 0;
-    filter->coordinated = accounts->data;
-    filter->coordinator_uid = call->caller->uid;
+}
+
+static JobFilter *narrow(const struct call *call, const JobFilter *asked, struct narrowed *narrowed)
+{
+    const struct identity *caller = call->caller;
+    JobFilter *filter = &narrowed->filter;
+    *filter = asked ? *asked : (JobFilter)JOB_FILTER__INIT;
+    if (caller->is_confined) {
+        narrowed->node = (char *)caller->via->name;
+        filter->nodes = &narrowed->node;
+        filter->n_nodes = 1;
+    }
+    if (caller->is_node_root)
+        return filter;
+    list_coordinated(call, &narrowed->coordinated);
+    if (narrowed->coordinated.size) {
+        filter->coordinated = narrowed->coordinated.data;
+        filter->coordinator_uid = caller->uid;
+    } else {
+        narrowed->uid = filter_has_user(filter, caller->uid) ? caller->uid : ANONYMOUS_UID;
+        filter->uids = &narrowed->uid;
+        filter->n_uids = 1;
+    }
+    return filter;
 }
 
 static void answer(const struct call *call, const Message *query)
@@ -82,14 +87,11 @@ bool authorize_list_history(const struct call *call)
 bool handle_list_history(const struct call *call)
 {
     ListHistory query = *call->message->list_history;
-    struct narrowed narrowed;
+    SCOPED(narrowed, narrowed);
     query.reader = call->caller->is_confined ? ANONYMOUS_UID : call->caller->uid;
     query.reads_all = caller_is_operator(call);
-    SCOPED(buf, coordinated);
-    if (must_narrow(call, query.filter, PRIVATE_JOBS)) {
+    if (must_narrow(call, query.filter, PRIVATE_JOBS))
         query.filter = narrow(call, query.filter, &narrowed);
-        widen_for_coordinator(call, call->message->list_history->filter, query.filter, &coordinated);
-    }
     answer(call, MESSAGE(LIST_HISTORY, list_history, &query));
     return true;
 }
@@ -153,7 +155,7 @@ bool authorize_list_usage(const struct call *call)
 bool handle_list_usage(const struct call *call)
 {
     ListUsage query = *call->message->list_usage;
-    struct narrowed narrowed;
+    SCOPED(narrowed, narrowed);
     if (must_narrow_usage(call))
         query.filter = narrow(call, query.filter, &narrowed);
     answer(call, MESSAGE(LIST_USAGE, list_usage, &query));

@@ -10,6 +10,7 @@
 #include "daemon/controller/tables/specs.h"
 #include "lib/model/job_fields.h"
 #include "lib/model/job_state.h"
+#include "lib/policy/sacctmgr/transaction.h"
 #include "lib/sched/sched.h"
 
 enum { LONGEST_VALUE = 64 << 10 };
@@ -69,6 +70,22 @@ bool authorize_amend_job(const struct call *call)
     return true;
 }
 
+/* The accounts may be large, so they are stored only with the first transaction. Loading makes good their count. */
+static void note_transaction(const struct call *call)
+{
+    SCOPED(arena, arena);
+    const AmendJob *request = call->message->amend_job;
+    Transaction *transaction =
+        transaction_describe_job(&arena, request->job_id, request->settings, request->n_settings);
+    Accounts *accounts = call->controller->policy->tree.record;
+    transaction->id = ++accounts->last_transaction;
+    if (transaction->id == 1)
+        batch_put_document(commit_batch(call->controller), accounts);
+    transaction->time = now_s(call->controller);
+    transaction->actor = (char *)caller_name(call);
+    batch_put_transaction(commit_batch(call->controller), transaction);
+}
+
 bool handle_amend_job(const struct call *call)
 {
     struct controller *controller = call->controller;
@@ -102,6 +119,7 @@ bool handle_amend_job(const struct call *call)
         past_job_replace_spec(controller, request->job_id, spec->record);
     }
     spec_put(controller, spec);
+    note_transaction(call);
     call_done(call, "");
     return true;
 }

@@ -19,15 +19,41 @@
                         context);                                                                                      \
     }
 
+static bool awaits_partitions_limit(const struct job_row *row)
+{
+    return !row->spec->time_limit_min && !row->job->n_node_allocs;
+}
+
 static WRITER(write_limit)
 {
-    format_minutes(out, ROW->job->time_limit_min, SPAN_FULL);
+    if (awaits_partitions_limit(ROW))
+        buf_puts(out, "Partition_Limit");
+    else
+        format_minutes(out, ROW->job->time_limit_min, SPAN_FULL);
 }
 
 static WRITER(write_raw_limit)
 {
-    if (ROW->job->time_limit_min != UNLIMITED)
+    if (awaits_partitions_limit(ROW) || ROW->job->time_limit_min == UNLIMITED)
+        write_limit(out, field, context);
+    else
         buf_number(out, ROW->job->time_limit_min);
+}
+
+static bool tells_of_end(Reason reason)
+{
+    return reason == REASON__NonZeroExitCode || reason == REASON__RaisedSignal || reason == REASON__TimeLimit ||
+           reason == REASON__OutOfMemory;
+}
+
+const char *job_recorded_reason(const Job *job)
+{
+    return tells_of_end(job->reason) ? "None" : job_reason_name(job);
+}
+
+static WRITER(write_recorded_reason)
+{
+    buf_puts(out, job_recorded_reason(ROW->job));
 }
 
 static WRITER(write_asked_memory)
@@ -64,7 +90,7 @@ const char *job_start_flag(const Job *job, const JobSpec *spec)
 
 static WRITER(write_flags)
 {
-    if (!ROW->step && ROW->job->start_time)
+    if (!ROW->step && ROW->job->n_node_allocs)
         buf_printf(out, "%s,StartReceived", job_start_flag(ROW->job, ROW->spec));
 }
 
@@ -148,9 +174,9 @@ FOR_JOBS(job_count, write_job_number, "0")
 FOR_JOBS(job_qos, write_spec_text, "normal")
 FOR_JOBS(job_asked_qos, write_asked_qos, NULL)
 FOR_JOBS(job_partition_name, write_partition, NULL)
-FOR_JOBS(job_reason, write_reason, NULL)
+FOR_JOBS(job_reason, write_recorded_reason, NULL)
 FOR_JOBS(job_limit, write_limit, NULL)
-FOR_JOBS(job_raw_limit, write_raw_limit, "UNLIMITED")
+FOR_JOBS(job_raw_limit, write_raw_limit, NULL)
 FOR_JOBS(job_asked_memory, write_asked_memory, NULL)
 FOR_JOBS(job_asked_tres, write_asked, NULL)
 FOR_JOBS(job_derived_exit_code, write_recorded_derived_code, NULL)
@@ -278,7 +304,7 @@ static const struct field rows[] = {
     FIELD("AllocCPUS", 10, write_given_total, offsetof(struct totals, cpus), "0"),
     FIELD("AllocNodes", 10, write_given_total, offsetof(struct totals, nodes), "0"),
     FIELD("AllocTRES", 10, write_given),
-    FIELD("AssocID", 7, job_count, offsetof(Job, association)),
+    FIELD("AssocID", 7, write_job_number, offsetof(Job, association), "0"),
     FIELD("AveCPU", 10, write_mean_cpu),
     FIELD("AveCPUFreq", 10, NOT_MEASURED),
     FIELD("AveDiskRead", 14, write_mean_counted, offsetof(Usage, read_kb)),
@@ -332,7 +358,7 @@ static const struct field rows[] = {
     FIELD("MinCPU", 10, write_least_cpu),
     FIELD("MinCPUNode", 10, write_only_node),
     FIELD("MinCPUTask", 10, write_only_task),
-    FIELD("NCPUS", 10, TOTAL(cpus)),
+    FIELD("NCPUS", 10, write_given_total, offsetof(struct totals, cpus), "0"),
     FIELD("NNodes", 8, TOTAL(nodes)),
     FIELD("NodeList", 15, write_nodes, 0, "None assigned"),
     FIELD("NTasks", 8, write_step_tasks),
@@ -397,7 +423,7 @@ static const struct field rows[] = {
     FIELD("WCKeyID", 10, NOT_MEASURED),
     FIELD("WorkDir", 20, OF_JOB(job_text, work_dir)),
 
-    /* Of earlier releases of Slurm. */
+    /* The OLD_FIELDS, of earlier releases of Slurm. */
     FIELD("AllocGRES", 12, write_given_gres),
     FIELD("Reserved", 10, job_queued_time),
     FIELD("ResvCPU", 10, write_queued_cpu_time),
@@ -405,4 +431,7 @@ static const struct field rows[] = {
 };
 // clang-format on
 
+enum { OLD_FIELDS = 4 };
+
 const struct field_table accounting_fields = {rows, COUNT(rows)};
+const struct field_table listed_accounting_fields = {rows, COUNT(rows) - OLD_FIELDS};

@@ -15,13 +15,15 @@ static const struct text_member spec_texts[] = {
     {"extra", SPEC(extra)},
     {"group", SPEC(group)}, {"licenses", SPEC(licenses)}, {"name", SPEC(name)}, {"reservation.name", SPEC(reservation)},
     {"stdin", SPEC(input)}, {"stdout", SPEC(output)}, {"stderr", SPEC(error)}, {"submit_line", SPEC(submit_line)},
+    {"reservation.requested", SPEC(reservation)},
     {"user", SPEC(user)}, {"wckey.wckey", SPEC(wckey)}, {"working_directory", SPEC(work_dir)},
 };
 
 static const struct written job_texts[] = {
     {"association.cluster", write_cluster}, {"cluster", write_cluster}, {"comment.system", write_system_comment},
     {"nodes", write_nodes}, {"partition", write_partition}, {"stdin_expanded", write_stdin},
-    {"stdout_expanded", write_stdout}, {"stderr_expanded", write_stderr},
+    {"stdout_expanded", write_stdout}, {"stderr_expanded", write_stderr}, {"exclusive", write_exclusive},
+    {"oversubscribe", write_sharing},
 };
 // clang-format on
 
@@ -108,12 +110,12 @@ static void put_state(json_t *object, const struct job_row *row)
 {
     const Job *job = row->job;
     put_list(object, "state.current", state_name(row_recorded_state(row)), ",");
-    put_text(object, "state.reason", job_reason_name(job));
+    put_text(object, "state.reason", job_recorded_reason(job));
     put_exit_code(object, "exit_code", row_has_exit_code(row) ? job->status : 0);
     put_exit_code(object, "derived_exit_code", row_derived_status(row));
     put_text(object, "failed_node", job->failed_node);
     const char *started_by = job->backfilled ? "STARTED_ON_BACKFILL" : "STARTED_ON_SCHEDULE";
-    put_list(object, "flags", job->start_time ? started_by : "", ",");
+    put_list(object, "flags", job->n_node_allocs ? started_by : "", ",");
     put_flag(object, "hold", job->hold != REASON__None);
     put_number(object, "priority", job->priority);
     put_integer(object, "restart_cnt", job->attempt);
@@ -129,6 +131,9 @@ json_t *recorded_job_json(const struct job_row *row)
     if (!job->n_node_allocs)
         put_text(object, "nodes", "None assigned");
     put_blanks(object, "association.partition,block,container,kill_request_user,mcs.label,script,used_gres");
+    put_blanks(object, "original_sluid,sluid");
+    put_text(object, "qosreq", text_or(row->spec->qos_choices, row->spec->qos));
+    put_integer(object, "segment_size", row->spec->segment);
     put_text(object, "qos", text_or(row->spec->qos, "normal"));
     put_integer(object, "association.id", job->association);
     put_integer(object, "reservation.id", job->reservation_id);

@@ -92,8 +92,26 @@ static bool set_person(const struct applying *applying, Person *person)
     return may_touch(applying, tree_account(applying->tree, old_account));
 }
 
-static bool set_association(const struct applying *applying, Association *association)
+static bool check_parent(const struct applying *applying, const Association *account)
 {
+    const Association *above = tree_parent(applying->tree, account);
+    if (*account->user)
+        return true;
+    if (streq(account->account, ROOT))
+        return !*account->parent || FAIL(applying->err, "The root account cannot have a parent");
+    if (!above)
+        return FAIL(applying->err, "error: No parent account '%s' on cluster '%s'", account->parent,
+                    applying->editor->cluster->settings.name);
+    while (above && above != account)
+        above = tree_parent(applying->tree, above);
+    if (above)
+        return FAIL(applying->err, "Account '%s' cannot lie below itself", account->account);
+    return true;
+}
+
+static bool set_association(const struct applying *applying, Association *association, bool is_new)
+{
+    struct grants before = grants_of(applying, association, is_new);
     for (size_t i = 0; i < applying->change->n_set; i++) {
         struct assignment edit = nth_assignment(applying, i, takers_of(applying->change) & ~(unsigned)OF_PERSON);
         if (edit.key && !edit_association(&edit, association))
@@ -101,7 +119,7 @@ static bool set_association(const struct applying *applying, Association *associ
     }
     applying->editor->changes++;
     clean_spare_association(applying->editor, association);
-    return true;
+    return check_parent(applying, association) && may_grant(applying, association, &before);
 }
 
 static bool set_qos(const struct applying *applying, Qos *qos)
@@ -133,24 +151,10 @@ static bool split_names(const struct applying *applying, const char *list, const
 
 /* ---- Adding ---- */
 
-static bool check_parent(const struct applying *applying, const Association *account)
-{
-    const Association *above = tree_parent(applying->tree, account);
-    if (streq(account->account, ROOT))
-        return !*account->parent || FAIL(applying->err, "The root account cannot have a parent");
-    if (!above)
-        return FAIL(applying->err, "error: No parent account '%s' on cluster '%s'", account->parent,
-                    applying->editor->cluster->settings.name);
-    while (above && above != account)
-        above = tree_parent(applying->tree, above);
-    if (above)
-        return FAIL(applying->err, "Account '%s' cannot lie below itself", account->account);
-    return true;
-}
-
 static Association *add_account(const struct applying *applying, const char *name)
 {
     Association *account = tree_account(applying->tree, name);
+    bool is_new = !account;
     if (!edit_check_name("an account", name, applying->err))
         return NULL;
     if (account && !may_edit(applying, account)) /* where it lies now; where it is to lie is checked below */
@@ -160,7 +164,7 @@ static Association *add_account(const struct applying *applying, const char *nam
         record_set_text(&account->parent, ROOT);
         record_set_text(&account->description, account->account);
     }
-    if (!set_association(applying, account) || !check_parent(applying, account) || !may_edit(applying, account))
+    if (!set_association(applying, account, is_new) || !may_edit(applying, account))
         return NULL;
     if (!*account->organization)
         record_set_text(&account->organization, streq(account->parent, ROOT) ? account->account : account->parent);
@@ -235,6 +239,7 @@ static bool add_place(const struct applying *applying, struct joining *joining, 
 {
     Association *place = tree_find(applying->tree, account, user, partition);
     Person *person = tree_person(applying->tree, user);
+    bool is_new = !place;
     if (!tree_account(applying->tree, account))
         return FAIL(applying->err, "This account '%s' doesn't exist", account);
     if (place && !place->implicit && !is_load(applying))
@@ -252,7 +257,8 @@ static bool add_place(const struct applying *applying, struct joining *joining, 
         VEC_PUSH(&joining->new_people, person->name);
     place->implicit = false;
     VEC_PUSH(&joining->made, place);
-    if (!may_edit(applying, place) || !set_association(applying, place) || !change_person(applying, person, joining))
+    if (!may_edit(applying, place) || !set_association(applying, place, is_new) ||
+        !change_person(applying, person, joining))
         return false;
     if (!*person->default_account)
         record_set_text(&person->default_account, place->account);
@@ -281,10 +287,13 @@ static bool add_users(const struct applying *applying)
 {
     SCOPED(joining, joining);
     struct arena *arena = &applying->editor->arena;
+    const char *default_account = value_of(applying, EDIT_DEFAULT_ACCOUNT);
     if (!split_names(applying, applying->selection.users, "user", &joining.users))
         return false;
-    text_split(arena, text_or(applying->selection.accounts, value_of(applying, EDIT_DEFAULT_ACCOUNT)), ",",
-               &joining.accounts);
+    text_split(arena, applying->selection.accounts, ",", &joining.accounts);
+    if (*default_account && !is_load(applying) &&
+        !list_has_ignoring_case(applying->selection.accounts, default_account))
+        VEC_PUSH(&joining.accounts, default_account);
     text_split(arena, applying->selection.partitions, ",", &joining.partitions);
     if (!joining.partitions.count)
         VEC_PUSH(&joining.partitions, "");
@@ -314,7 +323,7 @@ static bool add_qos(const struct applying *applying)
         Qos *qos = tree_qos(applying->tree, *name);
         if (qos && !is_load(applying))
             continue;
-        if (!may_touch(applying, NULL) || !edit_check_name("a QOS", *name, applying->err))
+        if (!may_administer(applying, "change a QOS") || !edit_check_name("a QOS", *name, applying->err))
             return false;
         qos = qos ? qos : tree_add_qos(applying->tree, *name);
         VEC_PUSH(&made, qos->name);
@@ -415,7 +424,7 @@ static bool modify_association(const struct applying *applying, Association *ass
 {
     bool own = sets_own_default(applying, association);
     Person *person = tree_person(applying->tree, association->user);
-    if ((!own && !may_edit(applying, association)) || !set_association(applying, association))
+    if ((!own && !may_edit(applying, association)) || !set_association(applying, association, false))
         return false;
     if (own)
         applying->editor->not_binding++;
@@ -424,7 +433,7 @@ static bool modify_association(const struct applying *applying, Association *ass
     if (person)
         return set_person(applying, person);
     /* The account may have moved, so the caller needs the right to its new place too. */
-    return check_parent(applying, association) && may_edit(applying, association);
+    return may_edit(applying, association);
 }
 
 static void tell_of_reset(const struct applying *applying)
@@ -438,7 +447,10 @@ static bool modify_associations(const struct applying *applying)
 {
     SCOPED(association_set, set);
     SCOPED(words, parents);
-    selection_list(&applying->selection, applying->tree, applying->change->entity, &set);
+    AccountChange__Entity entity = applying->change->entity;
+    if (!change_sets_any(applying, OF_ACCOUNT | OF_SUBACCOUNT))
+        entity = selection_entity(&applying->selection, entity);
+    selection_list(&applying->selection, applying->tree, entity, &set);
     VEC_EACH (association, &set) {
         VEC_PUSH(&parents, arena_strdup(&applying->editor->arena, (*association)->parent));
         if (!modify_association(applying, *association))
@@ -463,7 +475,7 @@ static bool change_qos(const struct applying *applying)
     if (*applying->selection.qos)
         VEC_SORT(&names, compare_texts);
     VEC_EACH (name, &names) {
-        if (!may_touch(applying, NULL) || !set_qos(applying, tree_qos(applying->tree, *name)))
+        if (!may_administer(applying, "change a QOS") || !set_qos(applying, tree_qos(applying->tree, *name)))
             return false;
         if (deletes && streq(*name, DEFAULT_QOS))
             return FAIL(applying->err, "The QOS '" DEFAULT_QOS "' cannot be deleted");

@@ -2,6 +2,7 @@
 
 #include "lib/model/record.h"
 #include "lib/policy/sacctmgr/edit_delete.h"
+#include "lib/policy/sacctmgr/edit_rights.h"
 
 bool change_cleans(const AccountChange *change)
 {
@@ -69,8 +70,8 @@ bool clean_begin(const struct applying *applying)
     SCOPED(words, kinds);
     struct editor *editor = applying->editor;
     const char *also = applying->change->where[0]->value;
-    if (editor->level != PERSON__LEVEL__Administrator)
-        return REFUSE(applying->err, ERR_ACCESS_DENIED, "only an administrator can load with clean");
+    if (!may_administer(applying, "load with clean"))
+        return false;
     text_split(&editor->arena, also, ",", &kinds);
     VEC_EACH (kind, &kinds)
         if (!list_has_ignoring_case("account,qos,user", *kind))

@@ -70,12 +70,13 @@ static void report_users(const struct applying *applying, const struct associati
     SCOPED(words, leavers);
     const struct selection *selection = &applying->selection;
     list_leavers(applying->tree, set, &leavers);
-    if (!*selection->accounts && !*selection->clusters && !*selection->partitions && !*selection->ids &&
+    bool names_users = applying->change->entity == ACCOUNT_CHANGE__ENTITY__USER;
+    if (names_users && !*selection->accounts && !*selection->clusters && !*selection->partitions && !*selection->ids &&
         !*selection->qos) {
         report_names(applying, "Deleting users...", &leavers);
         return;
     }
-    buf_puts(&applying->editor->report, " Deleting user associations...\n");
+    buf_printf(&applying->editor->report, " Deleting %s associations...\n", names_users ? "user" : "account");
     VEC_EACH (place, set)
         report_association(applying, *place, NARROW_ACCOUNT);
     report_names(applying, "Deleting users (No Associations)...", &leavers);
@@ -115,7 +116,8 @@ static bool add_members(const struct applying *applying, struct association_set 
 bool delete_associations(const struct applying *applying)
 {
     SCOPED(association_set, set);
-    selection_list(&applying->selection, applying->tree, applying->change->entity, &set);
+    AccountChange__Entity entity = selection_entity(&applying->selection, applying->change->entity);
+    selection_list(&applying->selection, applying->tree, entity, &set);
     VEC_EACH (entry, &set) {
         if (streq((*entry)->account, ROOT) && streq(text_or((*entry)->user, ROOT), ROOT))
             return FAIL(applying->err, "You are not allowed to remove the root account, or its user root.");
@@ -126,7 +128,7 @@ bool delete_associations(const struct applying *applying)
     applying->editor->has_deleted = true;
     if (!set.count) {
         buf_puts(&applying->editor->report, " Nothing deleted\n");
-    } else if (applying->change->entity == ACCOUNT_CHANGE__ENTITY__USER) {
+    } else if (entity == ACCOUNT_CHANGE__ENTITY__USER) {
         report_users(applying, &set);
     } else {
         report_accounts(applying, &set);

@@ -305,7 +305,7 @@ static void report_modified_accounts(const struct applying *applying, const stru
     tree_sort(applying->tree, &all);
     VEC_EACH (association, &all) {
         const char *parent = map_get(&parent_of, &(*association)->id, sizeof(uint32_t));
-        if (parent)
+        if (parent && !*(*association)->user)
             buf_printf(&applying->editor->report, "  C = %-10s A = %s%s%s\n", cluster_of(applying),
                        (*association)->account, *parent ? " of " : "", parent);
         else

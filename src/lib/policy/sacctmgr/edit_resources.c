@@ -197,10 +197,10 @@ static void remove_chosen(const struct applying *applying)
 
 bool edit_resources(const struct applying *applying)
 {
-    if (!may_touch(applying, NULL))
-        return false;
     if (applying->change->verb == ACCOUNT_CHANGE__VERB__MODIFY)
-        return modify(applying);
+        return may_touch(applying, NULL) && modify(applying);
+    if (!may_administer(applying, "add or delete a resource"))
+        return false;
     if (applying->change->verb != ACCOUNT_CHANGE__VERB__DELETE)
         return add(applying);
     remove_chosen(applying);

@@ -136,9 +136,9 @@ static bool pass_over(const struct assignment *edit)
 static bool reset_usage(const struct assignment *edit, bool of_qos, uint32_t id)
 {
     VEC_PUSH(&edit->editor->resets, arena_strdup(&edit->editor->arena, meter_name(of_qos, id).text));
-    if (edit->editor->level && streq(edit->value, "0"))
+    if (edit->editor->level == PERSON__LEVEL__Administrator && streq(edit->value, "0"))
         return true;
-    return assignment_refuse(edit, "0, which only an operator can set");
+    return assignment_refuse(edit, "0, which only an administrator can set");
 }
 
 /* A list of its own is changed in place; otherwise the changes are kept, to apply to whatever the parent has. */
@@ -286,12 +286,12 @@ static bool set_qos_flags(const struct assignment *edit, Qos *qos)
 static bool set_preempt_mode(const struct assignment *edit, Qos *qos)
 {
     enum preempt_mode mode;
-    if (assignment_clears(edit) || !*edit->value || strcaseeq(edit->value, "cluster")) {
+    if (assignment_clears(edit) || !*edit->value || list_has_ignoring_case("cluster,off", edit->value)) {
         record_set_text(&qos->preempt_mode, "");
         return true;
     }
     if (!preempt_mode_parse(edit->value, &mode))
-        return assignment_refuse(edit, "cancel, requeue, suspend, off or cluster");
+        return assignment_refuse(edit, "cancel, requeue, suspend or cluster");
     return assignment_set_text(edit, &qos->preempt_mode, true);
 }
 

@@ -206,3 +206,9 @@ void selection_list(const struct selection *selection, const struct tree *tree, 
     }
     tree_sort(tree, set);
 }
+
+AccountChange__Entity selection_entity(const struct selection *selection, AccountChange__Entity entity)
+{
+    bool names_users = selection->users[strspn(selection->users, ",")];
+    return entity == ACCOUNT_CHANGE__ENTITY__ACCOUNT && names_users ? ACCOUNT_CHANGE__ENTITY__USER : entity;
+}

@@ -25,3 +25,5 @@ bool selection_allows_id(const char *list, uint32_t id);
 /* The chosen associations of users, of accounts or of the cluster, in the tree's order. */
 void selection_list(const struct selection *selection, const struct tree *tree, AccountChange__Entity entity,
                     struct association_set *set);
+/* The kind of association that a change is to: that of users, if a change to accounts names some. */
+AccountChange__Entity selection_entity(const struct selection *selection, AccountChange__Entity entity);

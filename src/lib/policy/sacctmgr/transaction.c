@@ -79,3 +79,18 @@ Transaction *transaction_describe(struct arena *arena, const AccountChange *chan
     transaction->users = keep(arena, selection->users);
     return transaction;
 }
+
+Transaction *transaction_describe_job(struct arena *arena, uint32_t job_id, Setting *const *settings, size_t count)
+{
+    SCOPED(buf, keys);
+    Transaction *transaction = ARENA_NEW(arena, Transaction, 1);
+    transaction__init(transaction);
+    for (size_t i = 0; i < count && keys.size < LONGEST_TEXT; i++) {
+        buf_separate(&keys, ", ");
+        buf_puts(&keys, settings[i]->key);
+    }
+    transaction->action = "Modify Job";
+    transaction->where = arena_printf(arena, "JobID='%u'", job_id);
+    transaction->info = keep(arena, buf_text(&keys));
+    return transaction;
+}
