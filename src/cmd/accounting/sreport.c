@@ -74,7 +74,8 @@ static const struct condition {
     {"GI[D]", LIST(filter.groups)}, {"G[roup]", FLAG(group)}, {"Gr[ouping]", LIST(grouping)}, {"J[obs]", LIST(filter.jobs)},
     {"N[ames]", LIST(names)}, {"N[odes]", LIST(filter.nodes)}, {"P[artitions]", LIST(filter.partitions)},
     {"Pr[intJobCount]", FLAG(counts_jobs)}, {"Q[OS]", LIST(filter.qos)}, {"S[tart]", LIST(start)},
-    {"To[pCount]", LIST(top_count)}, {"Tr[ee]", FLAG(tree)}, {"U[sers]", LIST(filter.users)}, {"W[ckeys]", LIST(filter.wckeys)},
+    {"To[pCount]", LIST(top_count)}, {"Tr[ee]", FLAG(tree)}, {"U[sers]", LIST(filter.users)},
+    {"W[ckeys]", LIST(filter.wckeys)},
 };
 
 static const struct sreport_unit units[] = {
