@@ -129,6 +129,15 @@ void filter_add_operands(struct arena *arena, struct filter_options *options, co
     options->jobs = arena_strdup(arena, buf_text(&list));
 }
 
+void filter_settle_user(const struct parser *parser, struct filter_options *options)
+{
+    const struct option_row *user = parser_find_row(parser, "user");
+    const struct option_row *me = parser_find_row(parser, "me");
+    VEC_EACH (use, &parser->journal)
+        if (use->row == user || use->row == me)
+            options->me = use->row == me;
+}
+
 bool filter_wants_step(const JobFilter *filter, const Job *job, const Step *step)
 {
     for (size_t i = 0; i < filter->n_jobs; i++) {

@@ -6,6 +6,7 @@
 #include "lib/base/error.h"
 #include "lib/format/jobs/job_rows.h"
 #include "lib/model/cluster.pb-c.h"
+#include "lib/options/options.h"
 
 /* Each is a comma-separated list, or NULL. */
 struct filter_options {
@@ -18,6 +19,8 @@ struct filter_options {
 bool filter_build(struct arena *arena, const struct filter_options *options, JobFilter *filter, struct error *err);
 /* Adds a command's operands to its list of jobs. */
 void filter_add_operands(struct arena *arena, struct filter_options *options, const struct words *operands);
+/* Of --me and --user, the later one holds. */
+void filter_settle_user(const struct parser *parser, struct filter_options *options);
 /* Whether the filter asks for this step, or with NULL for the job itself. */
 bool filter_wants_step(const JobFilter *filter, const Job *job, const Step *step);
 enum batch_step_place { BATCH_STEP_FIRST, BATCH_STEP_LAST };

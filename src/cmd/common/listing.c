@@ -1,9 +1,11 @@
 #include "cmd/common/listing.h"
 
+#include <grp.h>
 #include <time.h>
 #include <unistd.h>
 
 #include "cmd/common/commands.h"
+#include "lib/format/nodes/node_fields.h"
 
 bool listing_columns(const struct parser *parser, const struct listing_options *options,
                      const struct field_table *table, const char *default_format, struct columns *columns,
@@ -11,8 +13,7 @@ bool listing_columns(const struct parser *parser, const struct listing_options *
 {
     enum option_source letters = parser_given(parser, "format");
     enum option_source names = parser_given(parser, "Format");
-    /* --long overrides a format that comes only from the environment. */
-    if (options->long_form && MAX(letters, names) < FROM_COMMAND_LINE) {
+    if (options->has_own_format && MAX(letters, names) < FROM_COMMAND_LINE) {
         letters = NOT_GIVEN;
         names = NOT_GIVEN;
     }
@@ -25,6 +26,28 @@ bool listing_columns(const struct parser *parser, const struct listing_options *
     if (!ok)
         error_prefix(err, "Invalid %s format specification: ", streq(command_name, "squeue") ? "job" : "node");
     return ok;
+}
+
+static bool is_in_any_group(const char *list)
+{
+    SCOPED(arena, arena);
+    SCOPED(words, names);
+    text_split(&arena, list, ",", &names);
+    VEC_EACH (name, &names) {
+        const struct group *group = getgrnam(*name);
+        uint32_t gid = group ? group->gr_gid : 0;
+        if ((group || parse_u32(*name, &gid)) && (gid == getegid() || group_member(gid)))
+            return true;
+    }
+    return false;
+}
+
+bool listing_hides_partition(const ClusterInfo *cluster, const PartitionInfo *partition)
+{
+    const char *groups = text_or(partition_setting(partition, "AllowGroups"), "ALL");
+    if (cluster->shows_hidden)
+        return false;
+    return partition->hidden || (!cluster->emulated && !strcaseeq(groups, "ALL") && !is_in_any_group(groups));
 }
 
 int listing_run(struct parser *parser, const struct listing_options *options,

@@ -59,16 +59,6 @@ static bool chooses_any(const struct filter_options *filter)
            filter->partitions || filter->accounts || filter->qos || filter->reservations || filter->wckeys;
 }
 
-/* Of --me and --user, the later one holds. */
-static void settle_user(const struct parser *parser, struct filter_options *filter)
-{
-    const struct option_row *user = parser_find_row(parser, "user");
-    const struct option_row *me = parser_find_row(parser, "me");
-    VEC_EACH (use, &parser->journal)
-        if (use->row == user || use->row == me)
-            filter->me = use->row == me;
-}
-
 /* Cancelling what is already over is no failure, but a signal that reached nothing is. */
 static int report(const struct scancel_options *options, const Done *done)
 {
@@ -80,7 +70,8 @@ static int report(const struct scancel_options *options, const Done *done)
             say("error: Kill job error on job id %s: %s", failure->job, failure->text);
         if (matters && *failure->hint)
             say("%s", failure->hint);
-        if (failure->kind == JOB_FAILURE__KIND__OTHER)
+        if (failure->kind == JOB_FAILURE__KIND__OTHER ||
+            (options->signal && failure->kind == JOB_FAILURE__KIND__UNKNOWN))
             status = 1;
     }
     return status;
@@ -150,7 +141,7 @@ int scancel_main(const char *const *words, size_t count)
     if (!parser_read_environment(&parser, NULL) || !parser_read(&parser, FROM_COMMAND_LINE, words, count))
         return say_complaint(&parser);
     filter_add_operands(&parser.arena, &options.filter, &parser.operands);
-    settle_user(&parser, &options.filter);
+    filter_settle_user(&parser, &options.filter);
 
     ChangeJobs request = CHANGE_JOBS__INIT;
     request.action = options.signal ? CHANGE_JOBS__ACTION__SIGNAL : CHANGE_JOBS__ACTION__CANCEL;

@@ -6,6 +6,7 @@
 #include "cmd/common/commands.h"
 #include "cmd/common/filters.h"
 #include "cmd/common/json_output.h"
+#include "cmd/common/listing.h"
 #include "cmd/common/own_node.h"
 #include "cmd/control/scontrol_assoc_mgr.h"
 #include "cmd/control/scontrol_config.h"
@@ -146,7 +147,7 @@ static int show_partitions(struct showing *showing)
         const PartitionInfo *partition = showing->cluster->partitions[i];
         if (showing->name && !streq(showing->name, partition->name))
             continue;
-        if (!showing->name && partition->hidden && !showing->scontrol->all && !showing->cluster->shows_hidden)
+        if (!showing->name && !showing->scontrol->all && listing_hides_partition(showing->cluster, partition))
             continue;
         shown++;
         if (showing->scontrol->json)
@@ -169,14 +170,20 @@ static int show_config(struct showing *showing)
 
 static int show_licenses(struct showing *showing)
 {
+    size_t shown = 0;
     for (size_t i = 0; i < showing->cluster->n_licenses; i++) {
         const LicenseInfo *license = showing->cluster->licenses[i];
         if (showing->name && !streq(showing->name, license->name))
             continue;
+        shown++;
         if (showing->scontrol->json)
             json_list_add(&showing->list, license_json(license));
         else
             format_license_record(&showing->text, license, showing->scontrol->one_line);
+    }
+    if (showing->name && showing->cluster->n_licenses && !shown) {
+        say("error: query \"%s\" matched zero licenses.", showing->name);
+        return 1;
     }
     if (!showing->cluster->n_licenses && !showing->scontrol->json)
         print_line("No licenses configured in Slurm.");

@@ -18,7 +18,6 @@ struct sinfo_options {
 
 #define FLAG(member) NULL, OPTION_FLAG, offsetof(struct sinfo_options, member), NULL
 #define TEXT(value, member) value, OPTION_TEXT, offsetof(struct sinfo_options, member), NULL
-#define LIST(value, member) value, OPTION_LIST, offsetof(struct sinfo_options, member), NULL
 
 // clang-format off
 static const struct option_row rows[] = {
@@ -34,13 +33,13 @@ static const struct option_row rows[] = {
     {"list-reasons", 'R', FLAG(reasons), "list why nodes are down or drained"},
     {"long", 'l', FLAG(listing.long_form), "show more fields"},
     {"Node", 'N', FLAG(by_node), "give each node a line for each of its partitions"},
-    {"nodes", 'n', LIST("NODES", nodes), "only these nodes"},
+    {"nodes", 'n', TEXT("NODES", nodes), "only these nodes"},
     {"noheader", 'h', FLAG(listing.no_header), "leave out the titles"},
-    {"partition,partitions", 'p', LIST("NAMES", partitions), "only these partitions", "*_PARTITION"},
+    {"partition,partitions", 'p', TEXT("NAMES", partitions), "only these partitions", "*_PARTITION"},
     {"reservation", 'T', FLAG(reservations), "list reservations"},
     {"responding", 'r', FLAG(responding), "only nodes that respond"},
     {"sort", 'S', TEXT("FIELDS", listing.sort), "the order, such as P,-m", "*_SORT"},
-    {"states", 't', LIST("STATES", states), "only nodes in these states"},
+    {"states", 't', TEXT("STATES", states), "only nodes in these states"},
     {"summarize", 's', FLAG(summary), "one line for each partition"},
     {"federation", 0, NULL, OPTION_IGNORED}, {"hide", 0, NULL, OPTION_IGNORED}, {"local", 0, NULL, OPTION_IGNORED},
     {"noconvert", 0, NULL, OPTION_IGNORED}, {"verbose", 'v', NULL, OPTION_IGNORED},
@@ -88,10 +87,10 @@ static const char *default_format(const struct sinfo_options *options)
     bool more = options->listing.long_form;
     if (options->summary)
         return "%#P %.5a %.10l %.16F %N";
-    if (options->reasons)
-        return more ? "%20E %12U %19H %6t %N" : "%20E %9u %19H %N";
     if (options->by_node)
         return more ? "%#N  %.6D %.#P %.11T %4c %.8z %.6m %.8d %.6w %.8f %20E" : "%#N  %.6D %.#P %6t";
+    if (options->reasons)
+        return more ? "%20E %12U %19H %6t %N" : "%20E %9u %19H %N";
     return more ? "%#P %.5a %.10l %.10s %.4r %.8h %.10g %.6D %.11T %.11i %N" : "%#P %.5a %.10l %.6D %.6t %N";
 }
 
@@ -99,7 +98,7 @@ static const char *default_order(const struct sinfo_options *options)
 {
     if (options->by_node)
         return "N";
-    return options->reasons ? "" : "P,-t";
+    return options->reasons ? "" : "#P,-t";
 }
 
 static bool read_choices(struct table *table, struct client *client, struct error *err)
@@ -186,7 +185,7 @@ static void add_partition(struct table *table, size_t index)
     bool any = false, names_partition = false;
     if (options->partitions && !list_has(options->partitions, partition->name))
         return;
-    if (!options->partitions && partition->hidden && !options->all && !table->cluster->shows_hidden)
+    if (!options->partitions && !options->all && listing_hides_partition(table->cluster, partition))
         return;
     for (size_t i = 0; i < partition->n_nodes; i++) {
         const NodeInfo *node = table->cluster->nodes[partition->nodes[i]];
@@ -205,12 +204,24 @@ static void add_partition(struct table *table, size_t index)
 /* JSON has no columns, but its rows are split as if it had these. */
 #define JSON_SPLITS "Partition,StateComplete,Features,Gres,GresUsed,AllocMem,Reason,TimeStamp,User,Comment,Reservation"
 
+/* Under %all, Slurm has a space after each field whose letter is a capital. */
+static void space_out_capitals(struct columns *columns)
+{
+    VEC_EACH (column, &columns->list)
+        if (column->field->letter < 'a')
+            column->suffix = *column->suffix ? " |" : " ";
+}
+
 static bool choose_columns(const struct parser *parser, struct table *table, struct error *err)
 {
     const struct sinfo_options *options = table->options;
     if (options->listing.json)
         return columns_parse_names(&table->columns, &node_fields, JSON_SPLITS, err);
-    return listing_columns(parser, &options->listing, &node_fields, default_format(options), &table->columns, err);
+    if (!listing_columns(parser, &options->listing, &node_fields, default_format(options), &table->columns, err))
+        return false;
+    if (table->columns.has_all)
+        space_out_capitals(&table->columns);
+    return true;
 }
 
 static void write_json(struct buf *out, const struct table *table)
@@ -282,5 +293,6 @@ int sinfo_main(const char *const *words, size_t count)
     if (!parser_read_environment(&parser, NULL) || !parser_read(&parser, FROM_COMMAND_LINE, words, count) ||
         !parser_refuse_operands(&parser))
         return say_complaint(&parser);
+    options.listing.has_own_format = options.summary || options.by_node || options.reasons;
     return listing_run(&parser, &options.listing, options.reservations ? show_reservations : show);
 }

@@ -143,7 +143,7 @@ static void default_format(struct buf *out, const struct sprio_options *options,
 
     for (const struct term *term = terms; term < terms + COUNT(terms); term++) {
         if (options->long_form && term->letter == 'Q')
-            buf_puts(out, " %.10n");
+            buf_puts(out, options->normalised ? " %10n" : " %.10n");
         if (options->long_form || find_factor(list->weights, list->n_weights, term->name))
             add_column(out, options, 10, term->letter);
     }

@@ -14,7 +14,7 @@ struct squeue_options {
     const char *steps, *running_over, *running_under;
     uint32_t over_s, under_s;
     bool not_me;
-    bool all, expand, no_convert, starts, by_partition;
+    bool all, expand, no_convert, starts, by_partition, expands_patterns, only_state;
 };
 
 #define FLAG(member) NULL, OPTION_FLAG, offsetof(struct squeue_options, member), NULL
@@ -23,38 +23,38 @@ struct squeue_options {
 
 // clang-format off
 static const struct option_row rows[] = {
-    {"account,accounts", 'A', LIST("NAMES", filter.accounts), "only jobs of these accounts", "*_ACCOUNT"},
+    {"account,accounts", 'A', TEXT("NAMES", filter.accounts), "only jobs of these accounts", "*_ACCOUNT"},
     {"all", 'a', FLAG(all), "include hidden partitions", "*_ALL"},
     {"array", 'r', FLAG(expand), "give each task of an array a line", "*_ARRAY"},
     {"clusters,cluster", 'M', TEXT("NAME", listing.clusters), "this cluster's own name, or all", "SLURM_CLUSTERS"},
+    {"expand-patterns", 0, FLAG(expands_patterns), "fill in %j and the like in StdOut, StdErr and StdIn"},
     {"format", 'o', TEXT("FORMAT", listing.letters), "fields by letter, such as \"%.10i %j\"", "*_FORMAT"},
     {"Format", 'O', TEXT("FORMAT", listing.names), "fields by name, such as JobID:.10,Name", "*_FORMAT2"},
     {"iterate", 'i', "SECONDS", OPTION_COUNT, offsetof(struct squeue_options, listing.repeat_s), NULL, "repeat this often"},
     {"jobs", 'j', LIST("IDS", filter.jobs), "only these jobs"},
     JSON_OPTION(struct squeue_options, listing.json),
-    {"licenses", 'L', LIST("NAMES", filter.licenses), "only jobs that ask for these", "*_LICENSES"},
+    {"licenses", 'L', TEXT("NAMES", filter.licenses), "only jobs that ask for these", "*_LICENSES"},
     {"long", 'l', FLAG(listing.long_form), "show more fields"},
     {"me", 0, FLAG(filter.me), "only your own jobs"},
-    {"name", 'n', LIST("NAMES", filter.names), "only jobs with these names", "*_NAMES"},
+    {"name", 'n', TEXT("NAMES", filter.names), "only jobs with these names", "*_NAMES"},
     {"noconvert", 0, FLAG(no_convert), "show sizes in megabytes"},
-    {"nodelist,node,nodes", 'w', LIST("NODES", filter.nodes), "only jobs on these nodes; localhost is this one"},
+    {"nodelist,node,nodes", 'w', TEXT("NODES", filter.nodes), "only jobs on these nodes; localhost is this one"},
     {"noheader", 'h', FLAG(listing.no_header), "leave out the titles"},
     {"notme", 0, FLAG(not_me), "only other users' jobs"},
-    {"partition,partitions", 'p', LIST("NAMES", filter.partitions), "only jobs in these partitions", "*_PARTITION"},
+    {"only-job-state", 0, FLAG(only_state), "show only ids and states"},
+    {"partition,partitions", 'p', TEXT("NAMES", filter.partitions), "only jobs in these partitions", "*_PARTITION"},
     {"priority", 'P', FLAG(by_partition), "list a waiting job once for each of its partitions", "*_PRIORITY"},
-    {"qos", 'q', LIST("NAMES", filter.qos), "only jobs with these QOS", "*_QOS"},
-    {"reservation", 'R', LIST("NAME", filter.reservations), "only jobs in this reservation"},
+    {"qos", 'q', TEXT("NAMES", filter.qos), "only jobs with these QOS", "*_QOS"},
+    {"reservation", 'R', TEXT("NAME", filter.reservations), "only jobs in this reservation"},
     {"running-over", 0, TEXT("TIME", running_over), "only jobs that have run for longer"},
     {"running-under", 0, TEXT("TIME", running_under), "only jobs that have run for less"},
     {"sort", 'S', TEXT("FIELDS", listing.sort), "the order, such as P,-l", "*_SORT"},
     {"start", 0, FLAG(starts), "list waiting jobs with their start times, where known"},
-    {"states", 't', LIST("STATES", filter.states), "only jobs in these states, or all", "*_STATES"},
+    {"states", 't', TEXT("STATES", filter.states), "only jobs in these states, or all", "*_STATES"},
     {"steps", 's', TEXT("[IDS]", steps), "list steps"},
-    {"user,users", 'u', LIST("USERS", filter.users), "only jobs of these users", "*_USERS"},
+    {"user,users", 'u', TEXT("USERS", filter.users), "only jobs of these users", "*_USERS"},
     {"array-unique", 0, NULL, OPTION_IGNORED},
     {"federation", 0, NULL, OPTION_IGNORED}, {"hide", 0, NULL, OPTION_IGNORED}, {"local", 0, NULL, OPTION_IGNORED},
-    {"expand-patterns", 0, NULL, OPTION_IGNORED, .differs = "%j and the like are always filled in"},
-    {"only-job-state", 0, NULL, OPTION_IGNORED},
     {"sibling", 0, NULL, OPTION_IGNORED}, {"verbose", 'v', NULL, OPTION_IGNORED},
     {"yaml", 0, "[V]", OPTION_UNSUPPORTED},
 };
@@ -74,6 +74,8 @@ static const char *default_format(const struct squeue_options *options)
 {
     if (options->steps)
         return "%.15i %.8j %.9P %.8u %.9M %N";
+    if (options->only_state)
+        return "%.18i %.2t";
     if (options->starts)
         return "%.18i %.9P %.8j %.8u %.2t %.19S %.6D %20Y %R";
     if (options->listing.long_form)
@@ -137,6 +139,25 @@ static bool is_wanted(const struct squeue_options *options, const JobInfo *info,
     return !options->running_under || (info->job->start_time && job_elapsed_s(info->job, now) < options->under_s);
 }
 
+static bool is_on_any(const Step *step, const JobFilter *filter)
+{
+    for (size_t i = 0; i < step->n_node_allocs; i++)
+        for (size_t j = 0; j < filter->n_nodes; j++)
+            if (streq(step->node_allocs[i]->node, filter->nodes[j]))
+                return true;
+    return !filter->n_nodes;
+}
+
+/* The controller has chosen their jobs by node, and a step may have only some of its job's. */
+static void keep_steps_on_nodes(struct job_rows *list, const JobFilter *filter)
+{
+    size_t kept = 0;
+    VEC_EACH (row, list)
+        if (is_on_any(row->step, filter))
+            list->items[kept++] = *row;
+    list->count = kept;
+}
+
 static void make_rows(const struct squeue_options *options, const struct job_listing *listing, const JobFilter *filter,
                       struct arena *arena, struct job_rows *list)
 {
@@ -148,6 +169,8 @@ static void make_rows(const struct squeue_options *options, const struct job_lis
         else if (job_has_processes((*info)->job))
             filter_add_step_rows(list, &listing->view, *info, filter, BATCH_STEP_LAST, arena);
     }
+    if (options->steps)
+        keep_steps_on_nodes(list, filter);
     if (!options->expand)
         job_rows_fold(list, filter, arena);
     if (options->by_partition)
@@ -180,6 +203,7 @@ static int show(struct parser *parser, struct client *client)
     if (options->steps && !options->listing.names)
         adapt_to_steps(&columns);
     listing.view.unit = options->no_convert ? 'M' : 0;
+    listing.view.expands_patterns = options->expands_patterns;
     make_rows(options, &listing, &filter, &client->arena, &list);
     const char *order = text_or(options->listing.sort, default_order(options));
     if (!rows_sort(list.items, list.count, sizeof(*list.items), &queue_fields, order, &err))
@@ -215,6 +239,8 @@ int squeue_main(const char *const *words, size_t count)
     if (options.steps && *options.steps)
         VEC_PUSH(&parser.operands, options.steps);
     filter_add_operands(&parser.arena, &options.filter, &parser.operands);
+    filter_settle_user(&parser, &options.filter);
+    options.listing.has_own_format = options.listing.long_form || options.starts || options.steps;
     if (!options.filter.states)
         options.filter.states = options.starts ? "PD" : "PD,R,S,CG,CF,ST,SE";
     return listing_run(&parser, &options.listing, show);

@@ -156,7 +156,8 @@ static bool spell_out(const struct spelling *spelling, const Setting *setting)
         return FAIL(spelling->err, "A partition cannot be given another name");
     if (text_abbreviates(key, "JobDefaults", 4))
         return change_job_defaults(spelling, setting->value);
-    add(spelling, key, setting->value);
+    bool clears = streq(key, "Alternate") && strcaseeq(setting->value, "NONE");
+    add(spelling, key, clears ? "" : setting->value);
     return true;
 }
 

@@ -1,5 +1,7 @@
 #include "lib/format/columns.h"
 
+#include <ctype.h>
+
 enum { NAMED_WIDTH = 20, WIDEST = 1 << 20 };
 
 void columns_done(struct columns *columns)
@@ -47,15 +49,26 @@ static bool refuse_name(struct columns *columns, const struct field_table *table
     return false;
 }
 
-static void add_all(struct columns *columns, const struct field_table *table, bool lettered, const char *separator)
+static void add_all(struct columns *columns, const struct field_table *table)
 {
     for (const struct field *field = table->rows; field < table->rows + table->count; field++)
-        if (field->letter || !lettered)
-            VEC_PUSH(&columns->list, (struct column){.field = field,
-                                                     .width = lettered ? 0 : (size_t)abs(field->width),
-                                                     .right = field->width > 0,
-                                                     .fits_widest = false,
-                                                     .suffix = separator});
+        VEC_PUSH(&columns->list, (struct column){.field = field,
+                                                 .width = (size_t)abs(field->width),
+                                                 .right = field->width > 0,
+                                                 .fits_widest = false,
+                                                 .suffix = " "});
+}
+
+/* Scripts count on the order, which is that of the letters. */
+static void add_all_lettered(struct columns *columns, const struct field_table *table)
+{
+    for (const char *letter = "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ"; *letter; letter++) {
+        const struct field *field = field_lettered(table, *letter);
+        if (field)
+            VEC_PUSH(&columns->list, (struct column){.field = field, .suffix = "|"});
+    }
+    columns->list.items[columns->list.count - 1].suffix = "";
+    columns->has_all = true;
 }
 
 static void scan_width(const char **cursor, struct column *column)
@@ -83,8 +96,7 @@ bool columns_parse_letters(struct columns *columns, const struct field_table *ta
                            struct error *err)
 {
     if (strcaseeq(format, "%all")) {
-        add_all(columns, table, true, "|");
-        columns->list.items[columns->list.count - 1].suffix = "";
+        add_all_lettered(columns, table);
         return true;
     }
     columns->prefix = scan_literal(&columns->arena, &format);
@@ -153,7 +165,7 @@ bool columns_parse_accounting(struct columns *columns, const struct field_table 
         const char *name = arena_copy(&columns->arena, *entry, (size_t)(rest - *entry));
         const struct field *field = field_starting(table, name);
         if (strcaseeq(name, "all")) {
-            add_all(columns, table, false, " ");
+            add_all(columns, table);
             continue;
         }
         if (!field)
@@ -211,6 +223,8 @@ static void pad_or_cut(struct buf *out, size_t start, const struct column *colum
 {
     size_t count = column->width;
     size_t size = measure_characters(out->data + start, &count);
+    if (start + size < out->size && column->field->is_span && column->right && isdigit((unsigned char)out->data[start]))
+        return;
     if (start + size < out->size && mark_cut) {
         count--;
         buf_resize(out, start + measure_characters(out->data + start, &count));
@@ -277,16 +291,33 @@ static int compare_entries(const void *a, const void *b, void *context)
     return COMPARE(first->index, second->index);
 }
 
+/* "P-t", with no comma between its keys. A # belongs to the letter after it, if the table has such a name. */
+static bool parse_lettered_keys(struct columns *keys, const struct field_table *table, const char *word)
+{
+    for (const char *at = word; *at; at++) {
+        bool descends = *at == '-';
+        at += strspn(at, "+-");
+        const struct field *field = scan_byte(&at, '#') ? field_named(table, (char[]){'#', *at, 0}) : NULL;
+        if (!field)
+            field = field_lettered(table, *at);
+        if (!field)
+            return false;
+        VEC_PUSH(&keys->list, (struct column){.field = field, .right = descends});
+    }
+    return true;
+}
+
 static bool parse_keys(struct columns *keys, const struct field_table *table, const char *text, struct error *err)
 {
     SCOPED(words, words);
     text_split(&keys->arena, text, ",", &words);
     VEC_EACH (word, &words) {
         const char *name = *word + strspn(*word, "+-#");
-        const struct field *field = strlen(name) == 1 ? field_lettered(table, *name) : field_named(table, name);
-        if (!field)
+        const struct field *field = strlen(name) > 1 ? field_named(table, name) : NULL;
+        if (field)
+            VEC_PUSH(&keys->list, (struct column){.field = field, .right = **word == '-'});
+        else if (!parse_lettered_keys(keys, table, *word))
             return FAIL(err, "Invalid sort specification: %s", *word);
-        VEC_PUSH(&keys->list, (struct column){.field = field, .right = **word == '-'});
     }
     return true;
 }

@@ -21,6 +21,7 @@ struct field {
     int64_t (*rank)(const struct field *field, const void *row); /* for sorting, where the text would mislead */
     int width;                                                   /* sacct's; negative aligns left */
     unsigned flags;                                              /* the table's own */
+    bool is_span; /* a length of time, which is not cut in a column that aligns right */
 };
 
 struct field_table {
@@ -40,6 +41,7 @@ struct columns {
     const char *prefix;
     VEC(struct column) list;
     bool marks_cuts; /* with a +, as sacct does */
+    bool has_all;    /* they were chosen by %all */
 };
 
 void columns_done(struct columns *columns);

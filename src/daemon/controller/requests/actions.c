@@ -155,6 +155,8 @@ bool action_suspend_or_resume(const struct call *call, struct job *job, enum job
         return FAIL_CODE(err, ERR_JOB_PENDING);
     if (job_has_ended(record))
         return FAIL_CODE(err, ERR_ALREADY_DONE);
+    if (event == JOB_SUSPEND && job_phase(record) == JOB_SUSPENDED && !record->preempted_by)
+        return true;
     if (job_phase_after(job_phase(record), event) == JOB_NO_PHASE)
         return FAIL_CODE(err, event == JOB_SUSPEND ? ERR_JOB_NOT_RUNNING : ERR_JOB_NOT_SUSPENDED);
     if (record->preempted_by)
@@ -209,6 +211,8 @@ bool action_update_steps(const struct call *call, struct job *job, const JobRef 
         bool has_limit = (*step)->time_limit_min && (*step)->time_limit_min != UNLIMITED;
         if (is_meant(ref, *step) && request->time_change_min && !has_limit)
             return REFUSE(err, ERR_INVALID_TIME_LIMIT, "step %u has no time limit to add to or take from", (*step)->id);
+        if (is_meant(ref, *step) && !time_limit_can_move((*step)->time_limit_min, request->time_change_min, err))
+            return false;
     }
     if (!nodes_take_changes(call->controller, job, err))
         return false;

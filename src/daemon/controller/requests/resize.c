@@ -86,6 +86,13 @@ bool resize_is_possible(const struct controller *controller, const struct job *j
     return true;
 }
 
+bool time_limit_can_move(uint32_t minutes, int32_t change, struct error *err)
+{
+    if ((int64_t)minutes + change < 0)
+        return FAIL(err, "TimeLimit decrement larger than current time limit (%u > %u)", -(uint32_t)change, minutes);
+    return true;
+}
+
 uint32_t time_limit_moved(uint32_t minutes, int32_t change)
 {
     return (uint32_t)MAX(1, MIN((int64_t)minutes + change, UNLIMITED - 1));

@@ -20,3 +20,5 @@ bool resize_is_possible(const struct controller *controller, const struct job *j
 
 /* For TimeLimit+= and -=. The result is at least a minute, and never UNLIMITED. */
 uint32_t time_limit_moved(uint32_t minutes, int32_t change);
+/* False if more would be taken from the limit than it has. */
+bool time_limit_can_move(uint32_t minutes, int32_t change, struct error *err);

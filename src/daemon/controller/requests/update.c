@@ -200,10 +200,21 @@ static bool may_have_time_limit(const struct job_update *update, const struct jo
     uint32_t limit = new_time_limit(update, job);
     if (update->request->time_change_min && !limit)
         return REFUSE(err, ERR_INVALID_TIME_LIMIT, "the job has no time limit to add to or take from");
+    if (!time_limit_can_move(job->record->time_limit_min, update->request->time_change_min, err))
+        return false;
     if (limit == UNLIMITED && update->call->controller->cluster->settings.hooks.needs_time_limit)
         return REFUSE(err, ERR_INVALID_TIME_LIMIT, NEEDS_TIME_LIMIT);
     if (job->run && limit > job->record->time_limit_min && !caller_oversees(update->call, job))
         return REFUSE(err, ERR_ACCESS_DENIED, "only an administrator can give a running job more time");
+    return true;
+}
+
+/* One that has passed would end the job. */
+static bool may_have_deadline(const struct job_update *update, struct error *err)
+{
+    int64_t deadline = update->request->values->deadline;
+    if (CHANGES(update, deadline) && deadline && deadline < now_s(update->call->controller))
+        return FAIL_HINTED(err, "Invalid time specified", "that time has passed");
     return true;
 }
 
@@ -461,7 +472,7 @@ bool job_update_apply(struct job_update *update, struct job *job, size_t named, 
         return false;
     if (needs_operator(update, job) && !caller_oversees(update->call, job))
         return REFUSE(err, ERR_ACCESS_DENIED, "only an administrator can do this");
-    if (!may_have_time_limit(update, job, err))
+    if (!may_have_time_limit(update, job, err) || !may_have_deadline(update, err))
         return false;
     if (CHANGES(update, dependency) && !may_have_dependency(update, job, named, err))
         return false;

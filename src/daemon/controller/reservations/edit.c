@@ -87,7 +87,11 @@ static bool delete_or_skip(const struct call *call, Reservation *reservation)
 {
     if (!check_unused(call, reservation))
         return false;
-    if (call->message->change_reservation->verb == CHANGE_RESERVATION__VERB__DELETE)
+    bool deletes = call->message->change_reservation->verb == CHANGE_RESERVATION__VERB__DELETE;
+    const Job *waiting = deletes ? reservation_live_job(call->controller, reservation) : NULL;
+    if (waiting)
+        return FAIL_HINTED(call->err, "Requested reservation is in use", "job %u waits for it", waiting->id);
+    if (deletes)
         reservation_remove(call->controller, reservation);
     else if (!reservation_skip(call->controller, reservation, call->err))
         return false;

@@ -112,7 +112,9 @@ bool reservation_skip(struct controller *controller, Reservation *reservation, s
            FAIL(err, "Reservation given is not skipable, try deleting instead");
 }
 
-static bool has_jobs(const struct controller *controller, const Reservation *reservation)
+/* Any that has asked for it, and of which `is_past` does not hold; or NULL. */
+static const Job *find_job(const struct controller *controller, const Reservation *reservation,
+                           bool (*is_past)(const Job *job))
 {
     SCOPED(job_set, jobs);
     if (is_named_by_a_cohort(controller, reservation))
@@ -120,9 +122,14 @@ static bool has_jobs(const struct controller *controller, const Reservation *res
     else
         jobs_list_running(controller, &jobs);
     VEC_EACH (job, &jobs)
-        if (!job_is_over((*job)->record) && streq((*job)->spec->record->reservation, reservation->name))
-            return true;
-    return false;
+        if (!is_past((*job)->record) && streq((*job)->spec->record->reservation, reservation->name))
+            return (*job)->record;
+    return NULL;
+}
+
+const Job *reservation_live_job(const struct controller *controller, const Reservation *reservation)
+{
+    return find_job(controller, reservation, job_has_ended);
 }
 
 /* Its end, or earlier with PURGE_COMP. */
@@ -132,7 +139,7 @@ static int64_t find_end(const struct controller *controller, Reservation *reserv
         return reservation->end_time;
     int64_t now = now_s(controller), idle_s = MAX(reservation->purge_s, 1);
     int64_t idle_since = MAX(reservation->last_used, MAX(reservation->start_time, controller->started_at));
-    if (idle_since + idle_s <= now && has_jobs(controller, reservation))
+    if (idle_since + idle_s <= now && find_job(controller, reservation, job_is_over))
         idle_since = reservation->last_used = now;
     return MIN(reservation->end_time, idle_since + idle_s);
 }

@@ -11,3 +11,5 @@ void reservation_changed(struct controller *controller, const char *name);
 bool reservation_skip(struct controller *controller, Reservation *reservation, struct error *err);
 /* Begins and ends those whose time has come, and moves those that float. Returns when that is next due. */
 int64_t reservations_advance(struct controller *controller);
+/* Any job that waits for it or runs in it, having asked for it; or NULL. */
+const Job *reservation_live_job(const struct controller *controller, const Reservation *reservation);

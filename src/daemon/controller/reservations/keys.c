@@ -16,49 +16,83 @@ static bool refuse_value(struct draft *draft, const struct reservation_key *entr
     return false;
 }
 
-static void change_list(struct draft *draft, char **field, char sign, const struct words *names)
+static bool check_known(struct draft *draft, char **field, const char *name)
 {
-    SCOPED(words, old);
-    SCOPED(buf, list);
-    SCOPED(buf, named);
-    text_join(&named, names->items, names->count, ",");
-    text_split(&draft->arena, sign ? *field : "", ",", &old);
-    VEC_EACH (name, &old)
-        if (!list_has(buf_text(&named), *name))
-            buf_printf(&list, "%s%s", list.size ? "," : "", *name);
-    if (sign != '-' && named.size)
-        buf_printf(&list, "%s%s", list.size ? "," : "", named.data);
-    record_set_text(field, buf_text(&list));
+    const struct controller *controller = draft->controller;
+    const struct tree *tree = &controller->policy->tree;
+    Reservation *next = draft->next;
+    if (tree->record->in_use && field == &next->accounts && !tree_account(tree, name))
+        return FAIL(draft->err, "There is no account %s", name);
+    if (tree->record->in_use && field == &next->qos && !tree_qos(tree, name))
+        return FAIL(draft->err, "There is no QOS %s", name);
+    if (field == &next->allowed_partitions && !cluster_find_partition(controller->cluster, name))
+        return REFUSE(draft->err, ERR_INVALID_PARTITION, "there is no partition %s", name);
+    if (field == &next->users && !controller->cluster->emulated && !parse_u32(name, &(uint32_t){0}) &&
+        !user_cache_find_uid(controller->users, name, &(uid_t){0}))
+        return FAIL_HINTED(draft->err, "Invalid user id", "this machine has no user %s", name);
+    return true;
 }
 
+/* The name's own sign, or else the key's; or 0. */
+static char sign_of(const struct reservation_key *entry, const char *name)
+{
+    return *name == '+' || *name == '-' ? *name : entry->sign;
+}
+
+/* `names` has them in order, with those that have been taken out since. */
+struct people {
+    struct words names;
+    struct map listed;
+    bool denies; /* each name has a - */
+};
+
+static void people_done(struct people *people)
+{
+    words_done(&people->names);
+    map_done(&people->listed);
+}
+
+static bool change_people(struct draft *draft, const struct reservation_key *entry, char **field, const char *word,
+                          struct people *people)
+{
+    char sign = sign_of(entry, word);
+    const char *bare = word + strspn(word, "+-");
+    const char *name = arena_printf(&draft->arena, "%s%s", people->denies ? "-" : "", bare);
+    if (!*bare || (people->denies && (!sign || field == &draft->next->groups)))
+        return refuse_value(draft, entry, "name either those who may use it, or with a - each of those who may not");
+    if ((sign == '-') != people->denies)
+        return map_take(&people->listed, name, strlen(name)) ||
+               refuse_value(draft, entry, arena_printf(&draft->arena, "its list has no %s to take out", name));
+    VEC_PUSH(&people->names, name);
+    map_put_text(&people->listed, name, people);
+    return check_known(draft, field, bare);
+}
+
+/* A list has either those who may use it, or with a - each of those who may not. Names with no sign replace it.
+ * Otherwise + lets one in and - shuts one out, whichever kind of list it is. */
 static bool set_people(struct draft *draft, const struct reservation_key *entry, char **field)
 {
-    SCOPED(words, names);
-    const struct tree *tree = &draft->controller->policy->tree;
-    Reservation *next = draft->next;
-    text_split(&draft->arena, entry->value, ", ", &names);
-    VEC_EACH (name, &names) {
-        const char *bare = *name + (**name == '-');
-        if (tree->record->in_use && entry->sign != '-' &&
-            ((field == &next->accounts && !tree_account(tree, bare)) || (field == &next->qos && !tree_qos(tree, bare))))
-            return FAIL(draft->err, "There is no %s %s", field == &next->qos ? "QOS" : "account", bare);
-        if (field == &next->allowed_partitions && entry->sign != '-' &&
-            !cluster_find_partition(draft->controller->cluster, bare))
-            return REFUSE(draft->err, ERR_INVALID_PARTITION, "there is no partition %s", bare);
-        if (field == &next->users && entry->sign != '-' && !draft->controller->cluster->emulated &&
-            !parse_u32(bare, &(uint32_t){0}) && !user_cache_find_uid(draft->controller->users, bare, &(uid_t){0}))
-            return FAIL_HINTED(draft->err, "Invalid user id", "this machine has no user %s", bare);
+    SCOPED(words, given);
+    SCOPED(people, people);
+    SCOPED(buf, list);
+    text_split(&draft->arena, entry->value, ", ", &given);
+    char first_sign = sign_of(entry, given.count ? given.items[0] : "");
+    text_split(&draft->arena, first_sign ? *field : "", ",", &people.names);
+    people.denies = people.names.count ? **field == '-' : first_sign == '-';
+    VEC_EACH (name, &people.names)
+        map_put_text(&people.listed, *name, &people);
+
+    VEC_EACH (word, &given)
+        if (!change_people(draft, entry, field, *word, &people))
+            return false;
+
+    VEC_EACH (name, &people.names) {
+        if (map_take(&people.listed, *name, strlen(*name))) {
+            buf_separate(&list, ",");
+            buf_puts(&list, *name);
+        }
     }
-    bool denies = entry->sign == '-' && !draft->old; /* there is nothing yet to take them from */
-    VEC_EACH (name, &names)
-        *name = denies && **name != '-' ? arena_printf(&draft->arena, "-%s", *name) : *name;
-    change_list(draft, field, (char)(denies ? '+' : entry->sign), &names);
-    names.count = 0;
-    text_split(&draft->arena, *field, ",", &names);
-    VEC_EACH (name, &names)
-        if ((**name == '-') != (**field == '-') || (**name == '-' && field == &next->groups))
-            return refuse_value(draft, entry,
-                                "name either those who may use it, or with a - each of those who may not");
+    record_set_text(field, buf_text(&list));
     return true;
 }
 

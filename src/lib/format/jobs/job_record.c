@@ -102,7 +102,10 @@ static WRITER(write_task_layout)
 
 static WRITER(write_memory_on_basis)
 {
-    if ((ROW->job->mem_basis == MEMORY_BASIS__PER_CPU) == (field->offset == MEMORY_BASIS__PER_CPU))
+    MemoryBasis basis = ROW->job->mem_basis;
+    if (basis != MEMORY_BASIS__PER_CPU && basis != MEMORY_BASIS__PER_GPU)
+        basis = MEMORY_BASIS__PER_NODE;
+    if (basis == field->offset)
         write_least_memory(out, field, context);
 }
 
@@ -194,7 +197,7 @@ static WRITER(write_cron)
 }
 
 /* A field with no `otherwise` is left out when it is empty. */
-enum { NEW_LINE = 1, DETAIL = 2, SHARES_FOLLOW = 4 };
+enum { NEW_LINE = 1, DETAIL = 2, SHARES_FOLLOW = 4, OF_BATCH = 8 };
 
 #define KEY(name, ...)                                                                                                 \
     {                                                                                                                  \
@@ -226,7 +229,7 @@ static const struct field job_keys[] = {
     LINE("RunTime", write_run_time), KEY("TimeLimit", write_limit), KEY("TimeMin", write_time_min, 0, "N/A"),
     LINE("SubmitTime", JOB_DATE(submit_time)), KEY("EligibleTime", write_eligible, 0, "Unknown"),
     LINE("AccrueTime", write_eligible, 0, "Unknown"),
-    LINE("StartTime", write_start, 0, "Unknown"), KEY("EndTime", write_end, 0, "Unknown"),
+    LINE("StartTime", write_start, 0, "Unknown"), KEY("EndTime", write_expected_end, 0, "Unknown"),
     KEY("Deadline", SPEC_DATE(deadline), "N/A"),
     LINE("CronJob", write_is_cron), KEY("CrontabSpec", write_cron),
     LINE("SuspendTime", JOB_DATE(suspend_time), "None"), KEY("SecsPreSuspend", write_seconds_before_suspension),
@@ -243,17 +246,20 @@ static const struct field job_keys[] = {
     KEY("CoreSpec", write_core_spec), KEY("ThreadSpec", write_thread_spec),
     {"", 0, "JOB_GRES", write_job_gres, 0, NONE, .flags = NEW_LINE | DETAIL | SHARES_FOLLOW},
     LINE("MinCPUsNode", write_least_cpus), KEY("MinMemoryCPU", write_memory_on_basis, MEMORY_BASIS__PER_CPU),
+    KEY("MinMemoryTRES", write_memory_on_basis, MEMORY_BASIS__PER_GPU),
     KEY("MinMemoryNode", write_memory_on_basis, MEMORY_BASIS__PER_NODE), KEY("MinTmpDiskNode", write_least_disk),
     LINE("Features", SPEC_TEXT(constraint), NONE), KEY("DelayBoot", ALWAYS("00:00:00")),
     LINE("Prefer", SPEC_TEXT(prefer)), LINE("Reservation", SPEC_TEXT(reservation)),
     LINE("OverSubscribe", write_sharing), KEY("Exclusive", write_exclusive), KEY("Contiguous", SPEC_NUMBER(contiguous), "0"),
-    KEY("Licenses", SPEC_TEXT(licenses), NONE), KEY("Network", SPEC_TEXT(network), NONE),
-    LINE("Command", SPEC_TEXT(command), NONE),
+    KEY("Licenses", SPEC_TEXT(licenses), NONE), KEY("LicensesAlloc", write_held_licenses, 0, NONE),
+    KEY("Network", SPEC_TEXT(network), NONE),
+    LINE("Command", SPEC_TEXT(command), NONE), LINE("SubmitLine", SPEC_TEXT(submit_line)),
     LINE("WorkDir", SPEC_TEXT(work_dir)), LINE("ContainerImage", write_container),
     LINE("ContainerName", write_container_name),
     LINE("AdminComment", SPEC_TEXT(admin_comment)), LINE("SystemComment", write_failure),
     LINE("Comment", SPEC_TEXT(comment)), LINE("Extra", SPEC_TEXT(extra)),
-    LINE("StdErr", write_stderr), LINE("StdIn", write_stdin), LINE("StdOut", write_stdout),
+    {"", 0, "StdErr", write_stderr, 0, "", .flags = NEW_LINE | OF_BATCH},
+    LINE("StdIn", write_stdin), LINE("StdOut", write_stdout),
     CPU_FREQ_LINE,
     LINE("Switches", write_switches), LINE("SegmentSize", SPEC_NUMBER(segment)),
     LINE("SpreadJob", write_spread),
@@ -327,6 +333,8 @@ static void write_keys(struct buf *out, const struct field_table *keys, const st
         SCOPED(buf, value);
         field_write(&value, key, row);
         if ((!value.size && !key->otherwise) || (key->flags & DETAIL && !details))
+            continue;
+        if (key->flags & OF_BATCH && row->spec->kind != JOB_KIND__BATCH)
             continue;
         if (key != keys->rows)
             buf_puts(out, key->flags & NEW_LINE ? line_break : " ");

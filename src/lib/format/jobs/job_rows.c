@@ -33,6 +33,21 @@ static bool wait_alike(const struct job_row *a, const struct job_row *b)
            streq(a->spec->partition, b->spec->partition);
 }
 
+/* Slurm writes "1-13:2" only for more than five tasks, over a span of more than ten. */
+static void write_tasks(struct buf *out, const struct numbers *tasks)
+{
+    const uint32_t *task = tasks->items;
+    uint32_t last = task[tasks->count - 1];
+    uint32_t stride = tasks->count > 5 && last - task[0] > 10 ? task[1] - task[0] : 0;
+    for (size_t i = 1; stride && i < tasks->count; i++)
+        if (task[i] - task[i - 1] != stride)
+            stride = 0;
+    if (stride > 1)
+        buf_printf(out, "%u-%u:%u", task[0], last, stride);
+    else
+        ranges_format(out, task, tasks->count);
+}
+
 /* Takes the later rows that wait like the first, leaving them with no job. */
 static void gather(struct job_row *first, const struct job_row *end, bool by_task, struct arena *arena)
 {
@@ -48,7 +63,7 @@ static void gather(struct job_row *first, const struct job_row *end, bool by_tas
     }
     if (tasks.count == 1 && (by_task || first->job->array_task != first->spec->array_max))
         return;
-    ranges_format(&text, tasks.items, tasks.count);
+    write_tasks(&text, &tasks);
     if (first->spec->array_throttle)
         buf_printf(&text, "%%%u", first->spec->array_throttle);
     first->tasks = arena_strdup(arena, text.data);

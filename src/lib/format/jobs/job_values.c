@@ -172,7 +172,10 @@ WRITER(write_state_code)
 
 WRITER(write_reason)
 {
-    buf_puts(out, job_reason_name(ROW->job));
+    Job shown = *ROW->job;
+    if (job_is_active(&shown) && shown.reason == REASON__None) /* a hold waits for it to be requeued */
+        shown.reason = shown.hold;
+    buf_puts(out, job_reason_name(&shown));
     buf_puts(out, *ROW->job->reason_detail ? ", " : "");
     buf_puts_printable(out, ROW->job->reason_detail);
 }
@@ -245,6 +248,21 @@ WRITER(write_start)
 WRITER(write_end)
 {
     format_date(out, ROW->step ? ROW->step->end_time : job_end_time(ROW->job), "");
+}
+
+int64_t row_expected_end(const struct job_row *row)
+{
+    const Job *job = row->job;
+    if (row->step)
+        return row->step->end_time;
+    if (job->state == JOB_STATE__PENDING && !job->start_time && row_start_time(row) && job->time_limit_min != UNLIMITED)
+        return row_start_time(row) + (int64_t)job->time_limit_min * 60;
+    return job_end_time(job);
+}
+
+WRITER(write_expected_end)
+{
+    format_date(out, row_expected_end(ROW), "");
 }
 
 int64_t row_eligible_time(const struct job_row *row)
@@ -408,7 +426,7 @@ void row_write_size(struct buf *out, const struct job_row *row, uint64_t mb)
 
 WRITER(write_least_memory)
 {
-    row_write_size(out, ROW, ROW->job->mem_basis == MEMORY_BASIS__PER_GPU ? 0 : ROW->job->mem_mb);
+    row_write_size(out, ROW, ROW->job->mem_mb);
 }
 
 WRITER(write_least_disk)
@@ -446,5 +464,38 @@ WRITER(write_stdout)
 
 WRITER(write_stderr)
 {
-    write_path(out, ROW, text_or(ROW->spec->error, pattern_of_batch_output(ROW->job, ROW->spec)));
+    if (*ROW->spec->error)
+        write_path(out, ROW, ROW->spec->error);
+}
+
+static void write_asked_path(struct buf *out, const struct job_row *row, const char *given, const char *otherwise)
+{
+    SCOPED(arena, arena);
+    if (row->step || row->spec->kind != JOB_KIND__BATCH || (!*given && !*otherwise))
+        return;
+    if (row->view->expands_patterns)
+        write_path(out, row, text_or(given, otherwise));
+    else
+        buf_puts_printable(out, *given ? path_join(&arena, row->spec->work_dir, given) : otherwise);
+}
+
+WRITER(write_asked_stdin)
+{
+    write_asked_path(out, ROW, ROW->spec->input, "/dev/null");
+}
+
+WRITER(write_asked_stdout)
+{
+    write_asked_path(out, ROW, ROW->spec->output, pattern_of_batch_output(ROW->job, ROW->spec));
+}
+
+WRITER(write_asked_stderr)
+{
+    write_asked_path(out, ROW, ROW->spec->error, "");
+}
+
+WRITER(write_held_licenses)
+{
+    if (ROW->job->n_node_allocs)
+        buf_puts_printable(out, ROW->spec->licenses);
 }

@@ -34,10 +34,16 @@ field_writer write_start, write_end, write_eligible, write_time_min, write_exit_
 field_writer write_exclusive, write_qos, write_specialized;
 field_writer write_nice, write_requeue, write_batch_flag, write_sharing, write_least_cpus, write_least_memory,
     write_least_disk;
+field_writer write_expected_end, write_held_licenses;
+/* A batch job's files, with %j and the like filled in. Errors that go with the output have no file of their own. */
 field_writer write_stdin, write_stdout, write_stderr;
+/* The same as they were asked for, unless the view expands patterns. */
+field_writer write_asked_stdin, write_asked_stdout, write_asked_stderr;
 
 /* For a job that waits, the time that it is expected to start, if that is known. */
 int64_t row_start_time(const struct job_row *row);
+/* For a job that waits, that and its time limit. 0 if it is not known. */
+int64_t row_expected_end(const struct job_row *row);
 int64_t row_eligible_time(const struct job_row *row);
 /* When it started, or ended without starting; or else now. */
 int64_t row_wait_end(const struct job_row *row);

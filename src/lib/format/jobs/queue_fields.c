@@ -8,8 +8,8 @@
 static WRITER(write_reason_or_nodes)
 {
     const Job *job = ROW->job;
-    if (job->state == JOB_STATE__PENDING ||
-        (job->reason != REASON__None && !job->completing && job->state != JOB_STATE__CANCELLED)) {
+    bool has_cause = job->reason != REASON__None && !(job_is_active(job) && job->reason == job->hold);
+    if (job->state == JOB_STATE__PENDING || (has_cause && !job->completing && job->state != JOB_STATE__CANCELLED)) {
         buf_puts(out, "(");
         write_reason(out, field, context);
         buf_puts(out, ")");
@@ -53,7 +53,17 @@ static WRITER(write_priority_fraction)
 
 static WRITER(write_switch_wait)
 {
-    buf_number(out, ROW->spec->switch_wait_s == UNLIMITED ? 0 : ROW->spec->switch_wait_s);
+    format_seconds(out, ROW->spec->switch_wait_s == UNLIMITED ? 0 : ROW->spec->switch_wait_s, SPAN_SHORT);
+}
+
+static WRITER(write_least_time)
+{
+    format_seconds(out, (int64_t)ROW->spec->time_min_min * 60, SPAN_SHORT);
+}
+
+static WRITER(write_is_cron)
+{
+    buf_puts(out, *ROW->spec->cron ? "Yes" : "No");
 }
 
 static WRITER(write_layout)
@@ -116,17 +126,15 @@ RANK(rank_start)
 
 RANK(rank_end)
 {
-    return job_end_time(ROW->job) ? job_end_time(ROW->job) : INT64_MAX;
+    return row_expected_end(ROW) ? row_expected_end(ROW) : INT64_MAX;
 }
 
 #define NONE "(null)"
 #define NA "N/A"
-#define ABSENT(names, title)                                                                                           \
-    {                                                                                                                  \
-        names, 0, title, ALWAYS(NA)                                                                                    \
-    }
 
 // clang-format off
+#define ABSENT(names, title, text) {names, 0, title, ALWAYS(text)}
+
 static const struct field rows[] = {
     {"Account", 'a', "ACCOUNT", SPEC_TEXT(account), NONE},
     {"AccrueTime", 0, "ACCRUE_TIME", write_eligible, 0, NA},
@@ -145,11 +153,12 @@ static const struct field rows[] = {
     {"CoreSpec", 'X', "CORE_SPEC", write_specialized, 0, NA},
     {"cpus-per-task", 0, "CPUS_PER_TASK", write_cpus_per_task},
     {"cpus-per-tres", 0, "CPUS_PER_TRES", write_cpus_per_tres, 0, NA},
+    {"CronJob", 0, "CRON_JOB", write_is_cron},
     {"Deadline", 0, "DEADLINE", SPEC_DATE(deadline), NA},
     {"Dependency", 'E', "DEPENDENCY", write_dependency, 0, NONE},
     {"DerivedEC", 0, "DERIVED_EC", write_derived_exit_code},
     {"EligibleTime", 0, "ELIGIBLE_TIME", write_eligible, 0, NA},
-    {"EndTime", 'e', "END_TIME", write_end, 0, NA, rank_end},
+    {"EndTime", 'e', "END_TIME", write_expected_end, 0, NA, rank_end},
     {"Exclusive", 0, "EXCLUSIVE", write_exclusive},
     {"ExcNodes", 'x', "EXC_NODES", SPEC_TEXT(exclude)},
     {"exit_code", 0, "EXIT_CODE", write_exit_code},
@@ -162,11 +171,12 @@ static const struct field rows[] = {
     {"JobArrayID", 'i', "JOBID", write_live_id, 0, NULL, rank_id},
     {"JobID", 'A', "JOBID", write_raw_id, 0, NULL, rank_id},
     {"Licenses", 'W', "LICENSES", SPEC_TEXT(licenses), NONE},
+    {"LicensesAlloc", 0, "LICENSES_ALLOC", write_held_licenses, 0, NONE},
     {"MaxNodes", 0, "MAX_NODES", write_max_nodes},
     {"mem-per-tres", 0, "MEM_PER_TRES", write_mem_per_tres, 0, NA},
     {"MinCpus", 'c', "MIN_CPUS", write_least_cpus},
     {"MinMemory", 'm', "MIN_MEMORY", write_least_memory, 0, NULL, rank_memory},
-    {"MinTime", 0, "MIN_TIME", write_time_min, 0, NA},
+    {"MinTime", 0, "TIME_MIN", write_least_time, .is_span = true},
     {"MinTmpDisk", 'd', "MIN_TMP_DISK", write_least_disk},
     {"Name,StepName", 'j', "NAME", write_name},
     {"Network", 0, "NETWORK", SPEC_TEXT(network), NONE},
@@ -195,19 +205,20 @@ static const struct field rows[] = {
     {"RestartCnt", 0, "RESTART_COUNT", JOB_NUMBER(attempt), "0"},
     {"SchedNodes", 'Y', "SCHEDNODES", write_expected_nodes, 0, NONE},
     {"SCT", 'z', "S:C:T", write_layout},
+    {"SegmentSize", 0, "SEGMENT_SIZE", SPEC_NUMBER(segment), NA},
     {"Sockets", 'H', "SOCKETS_PER_NODE", SPEC_NUMBER(sockets_per_node), "*"},
     {"StartTime", 'S', "START_TIME", write_start, 0, NA, rank_start},
     {"State,StepState", 'T', "STATE", write_state},
     {"StateCompact", 't', "ST", write_state_code},
-    {"StdErr", 0, "STDERR", write_stderr, 0, NA},
-    {"StdIn", 0, "STDIN", write_stdin, 0, NA},
-    {"StdOut", 0, "STDOUT", write_stdout, 0, NA},
+    {"StdErr", 0, "STDERR", write_asked_stderr, 0, NONE},
+    {"StdIn", 0, "STDIN", write_asked_stdin, 0, NONE},
+    {"StdOut", 0, "STDOUT", write_asked_stdout, 0, NONE},
     {"StepID", 0, "STEPID", write_live_id, 0, NULL, rank_id},
     {"SubmitTime", 'V', "SUBMIT_TIME", JOB_DATE(submit_time), NULL, rank_submit},
     {"Threads", 'J', "THREADS_PER_CORE", SPEC_NUMBER(threads_per_core), "*"},
-    {"TimeLeft", 'L', "TIME_LEFT", write_time_left, 0, "UNLIMITED", rank_time_left},
-    {"TimeLimit", 'l', "TIME_LIMIT", write_time_limit, 0, NULL, rank_time_limit},
-    {"TimeUsed", 'M', "TIME", write_time_used, 0, NULL, rank_time_used},
+    {"TimeLeft", 'L', "TIME_LEFT", write_time_left, 0, "UNLIMITED", rank_time_left, .is_span = true},
+    {"TimeLimit", 'l', "TIME_LIMIT", write_time_limit, 0, NULL, rank_time_limit, .is_span = true},
+    {"TimeUsed", 'M', "TIME", write_time_used, 0, NULL, rank_time_used, .is_span = true},
     {"tres-alloc,tres", 0, "TRES_ALLOC", write_tres},
     {"tres-bind", 0, "TRES_BIND", write_tres_bind, 0, NA},
     {"tres-per-job", 0, "TRES_PER_JOB", write_tres_per_job, 0, NA},
@@ -224,15 +235,19 @@ static const struct field rows[] = {
     {"system_comment", 0, "SYSTEM_COMMENT", write_failure, 0, NONE},
 
     /* Of things that Berth does not have. */
-    ABSENT("AssocID", "ASSOC_ID"), ABSENT("BoardsPerNode", "BOARDS_PER_NODE"), ABSENT("BurstBuffer", "BURST_BUFFER"),
-    ABSENT("BurstBufferState", "BURST_BUFFER_STATE"), ABSENT("ClusterFeature", "CLUSTER_FEATURES"),
-    ABSENT("Container", "CONTAINER"), ABSENT("CPUFreq", "CPU_FREQ"), ABSENT("DelayBoot", "DELAY_BOOT"),
-    ABSENT("LastSchedEval", "LAST_SCHED_EVAL"), ABSENT("MCSLabel", "MCSLABEL"),
-    ABSENT("NTPerBoard", "NTASKS_PER_BOARD"), ABSENT("Origin,OriginRaw", "ORIGIN"), ABSENT("Profile", "PROFILE"),
-    ABSENT("ResizeTime", "RESIZE_TIME"), ABSENT("ResvPort", "RESERVED_PORTS"),
-    ABSENT("SelectJobInfo", "SELECT_JOBINFO"), ABSENT("SiblingsActive,SiblingsActiveRaw", "ACTIVE_SIBLINGS"),
-    ABSENT("SiblingsViable,SiblingsViableRaw", "VIABLE_SIBLINGS"), ABSENT("SPerBoard", "SOCKETS_PER_BOARD"),
-    ABSENT("tres-freq", "TRES_FREQ"), ABSENT("tres-per-step", "TRES_PER_STEP"),
+    {"Sluid", 's', "SLUID", ALWAYS(NA)},
+    ABSENT("AssocID", "ASSOC_ID", NA), ABSENT("BoardsPerNode", "BOARDS_PER_NODE", "0"),
+    ABSENT("BurstBuffer", "BURST_BUFFER", NONE), ABSENT("BurstBufferState", "BURST_BUFFER_STATE", NONE),
+    ABSENT("ClusterFeature", "CLUSTER_FEATURES", NONE), ABSENT("Container", "CONTAINER", NONE),
+    ABSENT("ContainerID", "CONTAINERID", NONE), ABSENT("ContainerType", "CONTAINERTYPE", NONE),
+    ABSENT("CPUFreq", "CPU_FREQ", NA), ABSENT("DelayBoot", "DELAY_BOOT", "0:00"),
+    ABSENT("LastSchedEval", "LAST_SCHED_EVAL", NA), ABSENT("MCSLabel", "MCSLABEL", NONE),
+    ABSENT("NTPerBoard", "NTASKS_PER_BOARD", "0"), ABSENT("Origin", "ORIGIN", "NA"),
+    ABSENT("OriginRaw", "ORIGIN_RAW", "NA"), ABSENT("Profile", "PROFILE", "NotSet"),
+    ABSENT("ResizeTime", "RESIZE_TIME", NA), ABSENT("ResvPort", "RESERVED_PORTS", NA),
+    ABSENT("SelectJobInfo", "SELECT_JOBINFO", NA), ABSENT("SiblingsActive,SiblingsActiveRaw", "ACTIVE_SIBLINGS", "NA"),
+    ABSENT("SiblingsViable,SiblingsViableRaw", "VIABLE_SIBLINGS", "NA"), ABSENT("SPerBoard", "SOCKETS_PER_BOARD", "0"),
+    ABSENT("tres-freq", "TRES_FREQ", NA), ABSENT("tres-per-step", "TRES_PER_STEP", NA),
 };
 // clang-format on
 

@@ -10,9 +10,11 @@
 // clang-format off
 static const struct written job_texts[] = {
     {"batch_host", write_batch_host}, {"cluster", write_cluster}, {"cpus_per_tres", write_cpus_per_tres},
-    {"dependency", write_dependency}, {"memory_per_tres", write_mem_per_tres}, {"nodes", write_nodes},
-    {"partition", write_partition}, {"scheduled_nodes", write_expected_nodes}, {"standard_error", write_stderr},
-    {"standard_input", write_stdin}, {"standard_output", write_stdout}, {"system_comment", write_failure},
+    {"dependency", write_dependency}, {"licenses_allocated", write_held_licenses},
+    {"memory_per_tres", write_mem_per_tres}, {"nodes", write_nodes},
+    {"partition", write_partition}, {"scheduled_nodes", write_expected_nodes}, {"standard_error", write_asked_stderr},
+    {"standard_input", write_asked_stdin}, {"standard_output", write_asked_stdout}, {"stderr_expanded", write_stderr},
+    {"stdin_expanded", write_stdin}, {"stdout_expanded", write_stdout}, {"system_comment", write_failure},
     {"tres_alloc_str", write_given_tres}, {"tres_per_job", write_tres_per_job}, {"tres_per_node", write_tres_per_node},
     {"tres_per_socket", write_tres_per_socket}, {"tres_per_task", write_tres_per_task}, {"tres_req_str", write_asked_tres},
 };
@@ -154,7 +156,7 @@ static void put_times(json_t *object, const struct job_row *row)
     put_number(object, "eligible_time", row_eligible_time(row));
     put_number(object, "accrue_time", row_eligible_time(row));
     put_number(object, "start_time", row_start_time(row));
-    put_number(object, "end_time", job_end_time(job));
+    put_number(object, "end_time", row_expected_end(row));
     put_number(object, "suspend_time", job->suspend_time);
     put_number(object, "pre_sus_time", job->suspend_time ? row_elapsed_s(row) : 0);
     put_number(object, "preempt_time", job->preempt_time);
@@ -188,6 +190,9 @@ static void put_request(json_t *object, const struct job_row *row)
     put_list(object, "shared", spec->exclusive ? (spec->exclusive_to_owner ? "user" : "none") : shared, ",");
     put_list(object, "exclusive", spec->exclusive ? (spec->exclusive_to_owner ? "user" : "true") : "", ",");
     put_integer(object, "minimum_switches", spec->switches);
+    put_integer(object, "required_switches", spec->switches);
+    put_integer(object, "segment_size", spec->segment);
+    put_flag(object, "reboot", spec->reboot);
 }
 
 json_t *queued_job_json(const struct job_row *row, const struct map *nodes)

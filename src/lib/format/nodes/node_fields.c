@@ -2,6 +2,7 @@
 
 #include <ctype.h>
 #include <inttypes.h>
+#include <pwd.h>
 
 #include "lib/base/dates.h"
 #include "lib/base/hostlist.h"
@@ -73,7 +74,7 @@ WRITER(write_setting)
                                        "MaxCPUsPerNode", "PriorityJobFactor", "PriorityTier"};
     const char *value = partition_setting(ROW->partition, keys[field->offset]);
     size_t start = out->size;
-    buf_puts_printable(out, streq(value, "INACTIVE") ? "inact" : value);
+    buf_puts_printable(out, value);
     if (field->offset <= ROOT_ONLY || streq(value, "ALL"))
         lower_from(out, start);
 }
@@ -129,6 +130,15 @@ WRITER(write_reason)
     const NodeInfo *node = node_row_first(ROW);
     bool is_lost = ROW->nodes.count && !node->responding && node->status->power == POWER__ON;
     buf_puts_printable(out, text_or(node->status->reason, is_lost ? "Not responding" : ""));
+}
+
+WRITER(write_user_and_id)
+{
+    const char *name = node_row_first(ROW)->status->reason_user;
+    const struct passwd *user = *name ? getpwnam(name) : NULL;
+    buf_puts_printable(out, name);
+    if (user)
+        buf_printf(out, "(%u)", user->pw_uid);
 }
 
 WRITER(write_reservation)
@@ -268,7 +278,8 @@ static const struct field rows[] = {
     {"NodeList", 'N', "NODELIST", write_names},
     {"Nodes", 'D', "NODES", write_node_count},
     {"OverSubscribe", 'h', "OVERSUBSCRIBE", write_setting, SHARING, "n/a", .flags = PARTITION},
-    {"Partition", 'P', "PARTITION", write_partition, true, "n/a", rank_partition, .flags = PARTITION},
+    {"Partition", 'P', "PARTITION", write_partition, true, "n/a", .flags = PARTITION},
+    {"#P", 0, "PARTITION", write_partition, true, "n/a", rank_partition, .flags = PARTITION}, /* a key to sort by */
     {"PartitionName", 'R', "PARTITION", write_partition, false, "n/a", .flags = PARTITION},
     {"Port", 0, "PORT", write_nothing, 0, "0"},
     {"PreemptMode", 'M', "PREEMPT_MODE", write_setting, PREEMPT_MODE, "n/a", .flags = PARTITION},
@@ -287,7 +298,7 @@ static const struct field rows[] = {
     {"Time", 'l', "TIMELIMIT", write_time, offsetof(PartitionInfo, max_time_min), "n/a", .flags = PARTITION},
     {"TimeStamp", 'H', "TIMESTAMP", write_reason_time, 0, "Unknown", .flags = SPLITS_ROWS},
     {"User", 'u', "USER", write_status_text, STATUS(reason_user), "Unknown", .flags = SPLITS_ROWS},
-    {"UserLong", 'U', "USER", write_status_text, STATUS(reason_user), "Unknown", .flags = SPLITS_ROWS},
+    {"UserLong", 'U', "USER", write_user_and_id, 0, "Unknown", .flags = SPLITS_ROWS},
     {"Version", 'v', "VERSION", write_nothing, 0, SLURM_VERSION},
     {"Weight", 'w', "WEIGHT", write_count, NODE(weight), .flags = SPLITS_IF_EXACT},
 };

@@ -190,16 +190,19 @@ const char *node_state_name(const NodeInfo *node)
     return words[word_of(node)].full;
 }
 
-/* Those of one word that have a suffix come before those that have none. */
+/* Those of one word that have a suffix come before those that have none. A plain "down" comes last of all. */
 int node_state_rank(const NodeInfo *node)
 {
     enum word word = word_of(node);
-    return -2 * (int)word + (*suffix_of(facts_of(node) & words[word].takes) != '\0');
+    bool has_suffix = *suffix_of(facts_of(node) & words[word].takes);
+    if (word == WORD_DOWN && !has_suffix)
+        return -2 * (int)COUNT(words);
+    return -2 * (int)word + has_suffix;
 }
 
 bool node_is_open(const NodeInfo *node)
 {
-    return word_of(node) >= WORD_COMPLETING;
+    return word_of(node) >= WORD_MAINTENANCE;
 }
 
 void format_node_flags(struct buf *out, const NodeInfo *node)

@@ -26,7 +26,7 @@ bool node_is_in_state(const NodeInfo *node, const char *word);
     "dynamic_future,dynamic_norm"
 
 bool node_is_busy(const NodeInfo *node);
-/* Whether its free CPUs can be given to any job. */
+/* Whether its free CPUs count as idle, as those of a reserved node do. */
 bool node_is_open(const NodeInfo *node);
 /* It has no agent, though it should have. */
 bool node_is_silent(const NodeInfo *node);
