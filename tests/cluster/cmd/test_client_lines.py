@@ -206,4 +206,4 @@ def test_turm(busy):
     assert [jobs["1"][key] for key in ("name", "reason", "ArrayTaskID", "stdout")] == [
         "train", "None", "N/A", "/dev/null"]
     assert [jobs["3"][key] for key in ("statecompact", "ArrayJobID", "ArrayTaskID")] == ["PD", "2", "1"]
-    assert jobs["3"]["stdout"].startswith(f"{busy.work}/slurm-")
+    assert jobs["3"]["stdout"] == "slurm-%A_%a.out"  # turm fills it in

@@ -181,7 +181,7 @@ def test_the_topology_is_shown_however_the_file_was_saved(site):
     assert site.out("scontrol", "show", "topology", "switch=b") == "SwitchName=b Level=0 LinkSpeed=1 Nodes=n[5-8]"
     assert len(site.out("scontrol", "show", "topology", "node=n5").splitlines()) == 3
     job = site.submit("-H", env={"SBATCH_REQ_SWITCH": "2", "SBATCH_WAIT4SWITCH": "1:30"})
-    assert site.out("squeue", "-hj", job, "-O", "ReqSwitch,Wait4Switch").split() == ["2", "90"]
+    assert site.out("squeue", "-hj", job, "-O", "ReqSwitch,Wait4Switch").split() == ["2", "1:30"]
     assert "no switch or node" in site.refusal("scontrol", "show", "topology", "x")
 
 

@@ -77,3 +77,6 @@ def test_partitions_keep_out_other_groups(site):
     site.run("berth", "up", "--conf", site.conf)
     assert "group not permitted" in site.refusal("sbatch", "-p", "wheel", "--wrap=true", user=NOBODY)
     assert site.field(site.submit("-H", "-p", "wheel,theirs", user=NOBODY), "%P") == "theirs"
+    listed = [set(site.out("sinfo", "-h", "-o", "%R", *more, user=NOBODY).split()) for more in ([], ["-a"])]
+    assert "theirs" in listed[0] and listed[1] - listed[0] == {"wheel"}
+    assert "=wheel" not in site.out("scontrol", "show", "partition", user=NOBODY)
