@@ -86,8 +86,5 @@ bool sacct_step_passes(const ListHistory *request, const Step *step)
 {
     if ((step->end_time && step->end_time < request->since) || (request->until && step->start_time > request->until))
         return false;
-    for (size_t i = 0; i < step->n_node_allocs; i++)
-        if (filter_has_node(request->filter, step->node_allocs[i]->node))
-            return true;
-    return !request->filter->n_nodes;
+    return filter_has_node_of_step(request->filter, step);
 }

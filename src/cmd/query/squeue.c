@@ -7,6 +7,7 @@
 #include "cmd/common/listing.h"
 #include "cmd/common/own_node.h"
 #include "lib/format/jobs/queue_fields.h"
+#include "lib/model/filter.h"
 
 struct squeue_options {
     struct listing_options listing;
@@ -139,21 +140,12 @@ static bool is_wanted(const struct squeue_options *options, const JobInfo *info,
     return !options->running_under || (info->job->start_time && job_elapsed_s(info->job, now) < options->under_s);
 }
 
-static bool is_on_any(const Step *step, const JobFilter *filter)
-{
-    for (size_t i = 0; i < step->n_node_allocs; i++)
-        for (size_t j = 0; j < filter->n_nodes; j++)
-            if (streq(step->node_allocs[i]->node, filter->nodes[j]))
-                return true;
-    return !filter->n_nodes;
-}
-
 /* The controller has chosen their jobs by node, and a step may have only some of its job's. */
 static void keep_steps_on_nodes(struct job_rows *list, const JobFilter *filter)
 {
     size_t kept = 0;
     VEC_EACH (row, list)
-        if (is_on_any(row->step, filter))
+        if (filter_has_node_of_step(filter, row->step))
             list->items[kept++] = *row;
     list->count = kept;
 }

@@ -58,6 +58,14 @@ bool filter_has_node(const JobFilter *filter, const char *node)
     return !filter->n_nodes;
 }
 
+bool filter_has_node_of_step(const JobFilter *filter, const Step *step)
+{
+    for (size_t i = 0; i < step->n_node_allocs; i++)
+        if (filter_has_node(filter, step->node_allocs[i]->node))
+            return true;
+    return !filter->n_nodes;
+}
+
 static bool nodes_match(const JobFilter *filter, const Job *job)
 {
     for (size_t i = 0; i < job->n_node_allocs; i++)

@@ -14,6 +14,7 @@ bool job_ref_matches(const JobRef *ref, const Job *job);
 bool filter_check_nodes(const JobFilter *filter, const struct cluster *cluster, struct error *err);
 bool filter_has_user(const JobFilter *filter, uint32_t uid);
 bool filter_has_node(const JobFilter *filter, const char *node);
+bool filter_has_node_of_step(const JobFilter *filter, const Step *step);
 bool filter_has_state(const JobFilter *filter, JobState state);
 /* Checks all but `jobs` and `states`, whose meaning depends on the command. */
 bool filter_matches(const JobFilter *filter, const Job *job, const JobSpec *spec);

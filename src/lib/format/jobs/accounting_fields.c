@@ -94,34 +94,6 @@ static WRITER(write_flags)
         buf_printf(out, "%s,StartReceived", job_start_flag(ROW->job, ROW->spec));
 }
 
-/* As it was asked for, unless --expand-patterns has it filled in by `expand`. */
-static void write_file(struct buf *out, const struct job_row *row, const char *given, const char *otherwise,
-                       field_writer *expand)
-{
-    SCOPED(arena, arena);
-    if (row->step || row->spec->kind != JOB_KIND__BATCH || (!*given && !*otherwise))
-        return;
-    if (row->view->expands_patterns)
-        expand(out, &(struct field){0}, row);
-    else
-        buf_puts_printable(out, *given ? path_join(&arena, row->spec->work_dir, given) : otherwise);
-}
-
-static WRITER(job_stdin)
-{
-    write_file(out, ROW, ROW->spec->input, "/dev/null", write_stdin);
-}
-
-static WRITER(job_stdout)
-{
-    write_file(out, ROW, ROW->spec->output, pattern_of_batch_output(ROW->job, ROW->spec), write_stdout);
-}
-
-static WRITER(job_stderr)
-{
-    write_file(out, ROW, ROW->spec->error, "", write_stderr);
-}
-
 static WRITER(write_asked_qos)
 {
     buf_puts_printable(out, text_or(ROW->spec->qos_choices, ROW->spec->qos));
@@ -389,9 +361,9 @@ static const struct field rows[] = {
     FIELD("SLUID", 14, NOT_MEASURED),
     FIELD("Start", 19, write_recorded_start),
     FIELD("State", 10, write_recorded_state),
-    FIELD("StdErr", 20, job_stderr),
-    FIELD("StdIn", 20, job_stdin),
-    FIELD("StdOut", 20, job_stdout),
+    FIELD("StdErr", 20, write_asked_stderr),
+    FIELD("StdIn", 20, write_asked_stdin),
+    FIELD("StdOut", 20, write_asked_stdout),
     FIELD("Submit", 19, write_submit),
     FIELD("SubmitLine", 20, write_submit_line),
     FIELD("Suspended", 10, write_suspended),
