@@ -385,8 +385,9 @@ void job_count_finished(struct controller *controller, const struct job *job, in
     if (--submission->unfinished)
         return;
     uint32_t age_s = controller->cluster->settings.min_job_age_s;
+    since = MAX(since, submission->last_end);
     if (age_s) /* 0 keeps them for good */
-        heap_put(&controller->jobs->expiries, &submission->expiry, (uint64_t)MAX(submission->last_end, since) + age_s + 1);
+        heap_put(&controller->jobs->expiries, &submission->expiry, (uint64_t)since + age_s + 1);
     parked_note_news(controller, submission->id);
 }
 
