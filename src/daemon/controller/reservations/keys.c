@@ -36,7 +36,7 @@ static bool check_known(struct draft *draft, char **field, const char *name)
 /* The name's own sign, or else the key's; or 0. */
 static char sign_of(const struct reservation_key *entry, const char *name)
 {
-    return *name == '+' || *name == '-' ? *name : entry->sign;
+    return (char)(*name == '+' || *name == '-' ? *name : entry->sign);
 }
 
 /* `names` has them in order, with those that have been taken out since. */
