@@ -113,12 +113,17 @@ quietly() {
     }
 }
 
+# The package that a metapackage stands for. awk reads to the end, or apt-cache could die of SIGPIPE and fail the pipe.
+first_dependency() {
+    apt-cache depends "$1" | awk '$1 == "Depends:" && !seen++ { print $2 }'
+}
+
 # A kernel for the tests' virtual machine, unpacked and not installed.
 fetch_guest_kernel() {
     local package
     [[ ! -f build-guest/vmlinuz && $(dpkg --print-architecture 2>/dev/null) == amd64 ]] || return 0
     install_packages qemu-system-x86 busybox-static cpio
-    package=$(apt-cache depends linux-image-cloud-amd64 | awk '$1 == "Depends:" { print $2; exit }')
+    package=$(first_dependency linux-image-cloud-amd64)
     mkdir -p build-guest
     (
         cd build-guest || exit
@@ -149,7 +154,7 @@ unpack_packages() {
 fetch_servers() {
     local server
     command -v apt-cache >/dev/null || return 0
-    server=$(apt-cache depends postgresql | awk '$1 == "Depends:" { print $2; exit }')
+    server=$(first_dependency postgresql)
     unpack_packages build-servers openssh-server "$server" "${server/-/-client-}"
     unpack_packages build-pgbouncer pgbouncer
 }
@@ -187,7 +192,7 @@ fetch_guest_system() {
     [[ ! -d build-guest/debian ]] || return 0
     release=$(sed -n 's/^VERSION_CODENAME=//p' /etc/os-release)
     # shellcheck disable=SC2016 # apt fills it in
-    mirror=$(apt-get indextargets --format '$(REPO_URI)' "Release: $release" | head -1)
+    mirror=$(apt-get indextargets --format '$(REPO_URI)' "Release: $release" | sed -n 1p)
     needs=$(dpkg-deb -f build-packages/berth_*.deb Depends | sed -E 's/ [(|][^,]*//g; s/ //g')
     echo "Making a Debian system in build-guest..."
     rm -rf build-guest/debian.part
