@@ -225,8 +225,8 @@ static bool has_started_on(const Job *job, uint32_t node_index)
     return find_start(job->id, job->attempt, node_index ? 1 + machine : 0);
 }
 
-/* The attempt of the component that started together with the script's; or UINT32_MAX. Its number is lower than the
- * script's if the job was once cancelled while this component was still leaving its nodes. */
+/* The attempt of the component that started together with the script's. Its number is the script's,
+ * unless the job was once cancelled while this component was still leaving its nodes. */
 static uint32_t attempt_beside(const struct run *script, uint32_t id)
 {
     const Allocation *allocation = script->launch->allocation;
@@ -235,7 +235,7 @@ static uint32_t attempt_beside(const struct run *script, uint32_t id)
         if (component->id == id && component->start_time == allocation->job->start_time)
             return component->attempt;
     }
-    return UINT32_MAX;
+    return script->attempt;
 }
 
 static void check_component_is_there(void *first, const Job *job)
