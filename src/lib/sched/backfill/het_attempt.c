@@ -14,6 +14,7 @@ struct trial {
     void *context;
     struct alloc *tried; /* what stands in the books for the components so far */
     size_t tried_count;
+    bool ignores_sleep;
 };
 
 static void enter_tried(struct trial *trial, const struct alloc *alloc)
@@ -50,6 +51,7 @@ static bool try_under(struct trial *trial, size_t index, struct shape *member)
                         whole->alloc.rank);
     alloc_move(&part.alloc, whole->alloc.start);
     part.window.is_at_once = whole->window.is_at_once;
+    part.window.ignores_sleep = trial->ignores_sleep;
     part.strictness = het_member_strictness(member, trial->strictness);
     *whole->window.books->effort += EFFORT_OF_A_TURN;
     bool is_placed = trial->placer(trial->context, &part, index);
@@ -75,6 +77,14 @@ static bool try_component(void *context, size_t index)
     return false;
 }
 
+static bool has_sleepers(const struct books_view *books)
+{
+    for (size_t node = 0; node < books->cluster->nodes.count; node++)
+        if (books->sleep[node] != NODE_AWAKE)
+            return true;
+    return false;
+}
+
 bool het_attempt_each(struct books *books, struct start_attempt *whole, enum strictness strictness,
                       component_placer *placer, void *context)
 {
@@ -83,8 +93,13 @@ bool het_attempt_each(struct books *books, struct start_attempt *whole, enum str
         .books = books, .whole = whole, .strictness = strictness, .placer = placer, .context = context};
     trial.tried = xcalloc(het->components.count, sizeof(struct alloc));
     whole->breach = (struct breach){0};
-    bool is_placed =
-        het_try_orders(het, &(struct het_placer){.place = try_component, .clear = clear_tried, .context = &trial});
+    struct het_placer each = {.place = try_component, .clear = clear_tried, .context = &trial};
+    bool is_placed = het_try_orders(het, &each);
+    /* In keeping to nodes that are awake, one component may have taken what another needs. */
+    if (!is_placed && !het->is_disjoint && has_sleepers(books_view(books))) {
+        trial.ignores_sleep = true;
+        is_placed = het_try_orders(het, &each);
+    }
     free(trial.tried);
     if (is_placed)
         whole->breach = (struct breach){0};

@@ -122,6 +122,15 @@ static void narrowing_done(struct narrowing *narrowing)
     free(narrowing->own_pools);
 }
 
+static struct demand *own_demand(struct narrowing *narrowing)
+{
+    if (!narrowing->own_demand) {
+        narrowing->own_demand = memcpy(xrealloc(NULL, sizeof(struct demand)), narrowing->demand, sizeof(struct demand));
+        narrowing->demand = narrowing->own_demand;
+    }
+    return narrowing->own_demand;
+}
+
 static struct pool *own_pools(struct narrowing *narrowing)
 {
     size_t size = narrowing->demand->cluster->nodes.count * sizeof(struct pool);
@@ -136,10 +145,7 @@ static struct pool *own_pools(struct narrowing *narrowing)
 static bool narrow(struct narrowing *narrowing, const struct window *window, const struct limit *limit)
 {
     if (narrowing->demand->request.wants_many_nodes) {
-        narrowing->own_demand = xcalloc(1, sizeof(struct demand));
-        *narrowing->own_demand = *narrowing->demand;
-        narrowing->own_demand->request.wants_many_nodes = false;
-        narrowing->demand = narrowing->own_demand;
+        own_demand(narrowing)->request.wants_many_nodes = false;
         return true;
     }
     if (!limit)
@@ -162,6 +168,8 @@ bool place_within_limits(const struct window *window, const struct demand *deman
 {
     SCOPED(narrowing, narrowing);
     narrowing = (struct narrowing){.demand = demand, .candidates = candidates};
+    if (window->ignores_sleep)
+        own_demand(&narrowing)->sleep = NULL;
     *breach = (struct breach){0};
     for (size_t tries = 0; tries < MAX_TRIES; tries++) {
         if (!place_on_candidates(narrowing.demand, narrowing.candidates, &window->own->placement))

@@ -18,6 +18,7 @@ struct window {
     int64_t now;
     bool is_at_once; /* the job would start now, so jobs that should have ended, but have not, are still in the way */
     uint32_t depth;  /* see struct occupancy */
+    bool ignores_sleep; /* nodes that are off are as good as the others */
 };
 
 /* Whether the job must keep clear of a booking or reservation, wherever their times overlap. */

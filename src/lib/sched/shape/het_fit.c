@@ -84,6 +84,7 @@ static bool pack_under(struct packing *packing, const struct shape *member)
     struct tenant tenant = shape_tenant(member);
     struct demand least = *shape_demand_at(member, het_member_strictness(member, packing->strictness));
     least.request.wants_many_nodes = false;
+    least.sleep = NULL; /* or the answer would change as nodes are switched */
     /* Choosing is far dearer than telling whether there is a choice. */
     bool must_choose = !packing->het->is_disjoint && packing->packed_components + 1 < packing->het->components.count;
     *packing->books->effort +=

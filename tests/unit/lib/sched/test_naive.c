@@ -437,20 +437,24 @@ TEST(and_so_they_are_with_heterogeneous_jobs)
     assert_true(seen.components > seeds * JOBS / 2);
 }
 
-TEST(so_are_they_with_nodes_that_are_off)
+static void play_with_sleepers(uint64_t seed)
 {
     static const uint64_t first_seeds[] = {0, FIRST_SHARING_SEED, FIRST_HET_SEED};
+    struct pair *pair = pair_new(first_seeds[seed % COUNT(first_seeds)] + seed);
+    pair->has_sleepers = true;
+    pair->sleep_dice = seed;
+    while (advance(pair))
+        run(pair);
+    pair_free(pair);
+}
+
+TEST(so_are_they_with_nodes_that_are_off)
+{
     uint32_t seeds = SLEEP_SEEDS;
     assert_true(!getenv("BERTH_TURNS") || parse_u32(getenv("BERTH_TURNS"), &seeds));
     size_t backfilled = seen.backfilled;
-    for (uint64_t seed = 1; seed <= seeds; seed++) {
-        struct pair *pair = pair_new(first_seeds[seed % COUNT(first_seeds)] + seed);
-        pair->has_sleepers = true;
-        pair->sleep_dice = seed;
-        while (advance(pair))
-            run(pair);
-        pair_free(pair);
-    }
+    for (uint64_t seed = 1; seed <= seeds; seed++)
+        play_with_sleepers(seed);
     assert_true(seen.backfilled > backfilled + seeds);
 }
 
@@ -496,6 +500,11 @@ TEST(what_a_preemptor_does_not_take_is_not_handed_out_in_the_middle_of_a_pass)
     play(3287);
 }
 
+TEST(whether_a_heterogeneous_job_fits_does_not_depend_on_which_nodes_are_off)
+{
+    play_with_sleepers(92);
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {CASE(its_decisions_are_those_of_a_naive_full_pass),
@@ -509,6 +518,7 @@ int main(void)
                                        CASE(a_job_is_booked_behind_one_with_no_time_limit_that_starts_as_booked),
                                        CASE(a_job_with_no_reserve_puts_no_other_behind),
                                        CASE(an_exclusive_job_is_steered_off_a_limited_type_by_whole_nodes),
-                                       CASE(what_a_preemptor_does_not_take_is_not_handed_out_in_the_middle_of_a_pass)};
+                                       CASE(what_a_preemptor_does_not_take_is_not_handed_out_in_the_middle_of_a_pass),
+                                       CASE(whether_a_heterogeneous_job_fits_does_not_depend_on_which_nodes_are_off)};
     return cmocka_run_group_tests(tests, NULL, NULL);
 }
