@@ -217,6 +217,8 @@ void conf_show_partition(struct arena *arena, const struct cluster *cluster, con
     add_totals(&shown);
     add_key(&shown, "TRESBillingWeights", NULL);
     add_key(&shown, "GpuLinksDef", NULL);
+    if (partition->defaults.gpu_sharing)
+        add_key(&shown, "GpuSharing", NULL);
     VEC_EACH (setting, settings)
         if (streq((*setting)->value, "UNLIMITED")) /* which is also what some show if they are not set */
             (*setting)->as_written = (char *)origin_text(partition->origins, (*setting)->key);

@@ -66,7 +66,7 @@ bool explain_gpu_count(const struct demand *demand, const JobSpec *spec, uint32_
     for (size_t i = 0; i < demand->partition->node_count; i++) {
         const struct node *node = partition_node(demand, i);
         for (uint32_t gpu = 0; node->sharing == demand->request.slices.sharing && gpu < node->gpu_count; gpu++)
-            slices = MAX(slices, node->gpus[gpu].slices);
+            slices = MAX(slices, node->gpus[gpu].units);
     }
     return REFUSE(err, ERR_NODE_CONFIG_UNAVAILABLE,
                   "in partition %s a GPU has at most %u of %s, and a node at most %u GPUs%s", partition, slices,

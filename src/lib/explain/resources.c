@@ -5,6 +5,7 @@
 #include "lib/explain/origins.h"
 #include "lib/explain/words.h"
 #include "lib/sched/books/limit_uses.h"
+#include "lib/sched/place/slices.h"
 
 enum { EVERYTHING = BIT(RESOURCES) - 1 };
 
@@ -133,8 +134,8 @@ static void count_gpus(const struct fit *fit, struct portion portion, struct nod
     view->need[RESOURCE_GPUS] = MAX(slices->per_node, (uint64_t)slices->per_task * portion.tasks);
     view->free[RESOURCE_GPUS] = 0;
     EACH_BIT (gpu, gpus & fit->free->gpus)
-        view->free[RESOURCE_GPUS] = slices->split ? view->free[RESOURCE_GPUS] + fit->free->slices[gpu]
-                                                  : MAX(view->free[RESOURCE_GPUS], fit->free->slices[gpu]);
+        view->free[RESOURCE_GPUS] = slices->split ? view->free[RESOURCE_GPUS] + fit_free_units(fit, (uint32_t)gpu)
+                                                  : MAX(view->free[RESOURCE_GPUS], fit_free_units(fit, (uint32_t)gpu));
 }
 
 static void count_gres(const struct fit *fit, struct portion portion, struct node_view *view, const char **name)

@@ -4,6 +4,7 @@
 
 #include "lib/base/bits.h"
 #include "lib/base/ranges.h"
+#include "lib/model/gpu_parts.h"
 #include "lib/model/gres.h"
 #include "lib/model/topology.h"
 
@@ -33,8 +34,8 @@ static void add_slices_used(struct buf *out, const struct node *node, const stru
 {
     uint32_t used[NODE_MAX_GPUS], all[NODE_MAX_GPUS];
     for (uint32_t i = 0; i < node->gpu_count; i++) {
-        all[i] = node->gpus[i].slices;
-        used[i] = all[i] - use->free_slices[i];
+        all[i] = node->gpus[i].units;
+        used[i] = all[i] - (uint32_t)amount_in(use->free_slices[i], all[i]);
     }
     buf_separate(out, ",");
     gres_format_slices(out, sharing_name(node->sharing), used, all, node->gpu_count);

@@ -82,7 +82,8 @@ enum sharing sharing_named(const char *name)
 
 const char *sharing_name(enum sharing sharing)
 {
-    static const char *const names[] = {[SHARING_NONE] = "", [SHARING_SHARD] = "shard", [SHARING_MPS] = "mps"};
+    static const char *const names[] = {
+        [SHARING_NONE] = "", [SHARING_SHARD] = "shard", [SHARING_MPS] = "mps", [SHARING_PART] = "part"};
     return names[sharing];
 }
 

@@ -12,6 +12,7 @@
 #include "lib/base/text.h"
 #include "lib/base/units.h"
 #include "lib/model/config_words.h"
+#include "lib/model/hardware.pb-c.h"
 #include "lib/model/job.pb-c.h"
 #include "lib/model/launch_rules.h"
 #include "lib/model/power_rules.h"
@@ -48,8 +49,9 @@ struct gpu {
     uint32_t visible;         /* the number of its device */
     uint32_t shown;           /* the number that jobs are told; that of a MIG slice's device means nothing to them */
     uint32_t rank;            /* in its vendor's runtime */
-    uint32_t slices;          /* of the node's shard or mps */
-    uint64_t mem_mb;          /* 0 if unknown */
+    uint32_t units;           /* of the node's shard or mps */
+    uint64_t mem_mb;          /* as it is sold, or as it reports if that is more; 0 if unknown */
+    uint64_t bookable_mb;     /* what its parts can add up to; 0 if unknown */
     const char *variable;     /* the environment variables that name it to a job, as a list */
     const char *file;         /* its device */
     const char *const *files; /* all that a job needs for it */
@@ -57,6 +59,7 @@ struct gpu {
 
     /* From the hardware. */
     bool found, missing;
+    GpuLimit limit;                    /* see gpu_limit_of() */
     uint32_t found_at;                 /* its index in the node's Hardware, if `found` */
     uint32_t found_types[FOUND_TYPES]; /* where the config gives no type, its model's names serve */
     const char *model, *uuid, *pci;
@@ -64,8 +67,8 @@ struct gpu {
     bool by_uuid;     /* jobs are told its UUID and not its number */
 };
 
-/* The two ways in which jobs can have part of a GPU. */
-enum sharing { SHARING_NONE, SHARING_SHARD, SHARING_MPS };
+/* The units in which jobs can ask for part of a GPU. The last, a fraction or an amount of memory, needs no config. */
+enum sharing { SHARING_NONE, SHARING_SHARD, SHARING_MPS, SHARING_PART };
 
 struct node {
     /* As written. Counts that were left out are filled in from the others. */
@@ -96,9 +99,10 @@ struct node {
     const char *gres; /* with gpu:auto filled in */
     struct gpu *gpus;
     uint32_t gpu_count;
-    uint64_t mig_gpus;        /* those that are MIG slices */
-    uint64_t unconsumed_gpus; /* those that any number of jobs may have at once (no_consume) */
-    enum sharing sharing;
+    uint64_t mig_gpus;                   /* those that are MIG slices */
+    uint64_t unconsumed_gpus;            /* those that any number of jobs may have at once (no_consume) */
+    uint64_t divisible_gpus;             /* those that can be had by a fraction or by memory */
+    enum sharing sharing;                /* of its Gres= */
     bool shares_one_gpu;                 /* at a time */
     uint64_t counted[MAX_COUNTED_KINDS]; /* by index into cluster.counted_kinds */
     const struct topology *topology;
@@ -109,6 +113,7 @@ struct job_defaults {
     uint64_t mem_per_cpu, mem_per_node, mem_per_gpu, max_mem_per_cpu, max_mem_per_node; /* or MEMORY_NOT_SET */
     uint32_t cpus_per_gpu;                                                              /* or SHARE_OF_CORES */
     const char *gpu_links;                                                              /* "" if it is not set */
+    enum gpu_sharing gpu_sharing;
 };
 
 enum { TRES_NAME_SIZE = 88 };
@@ -177,7 +182,7 @@ struct license {
 /* cgroup.conf */
 struct confinement {
     const char *plugin;
-    bool no_cgroups, devices, cores, ram, swap, signal_children;
+    bool no_cgroups, devices, device_memory, cores, ram, swap, signal_children;
     double ram_percent, swap_percent, max_ram_percent, max_swap_percent;
     uint64_t least_ram_mb;
     uint32_t swappiness; /* or UNLIMITED */

@@ -45,6 +45,12 @@ const struct keywords gpu_strays_words = KEYWORDS(
     {"avoid", STRAYS_AVOID},
     {"report", STRAYS_REPORT});
 
+const struct keywords gpu_sharing_words = KEYWORDS(
+    {"auto", GPU_SHARING_AUTO},
+    {"user", GPU_SHARING_USER},
+    {"all", GPU_SHARING_ALL},
+    {"no", GPU_SHARING_NO});
+
 const struct keywords private_data_words = KEYWORDS(
     {"accounts", PRIVATE_ACCOUNTS},
     {"events", PRIVATE_EVENTS},

@@ -48,6 +48,16 @@ enum gpu_strays {
 };
 extern const struct keywords gpu_strays_words;
 
+/* Whose jobs may share a GPU. */
+enum gpu_sharing {
+    GPU_SHARING_NOT_SET,
+    GPU_SHARING_AUTO,
+    GPU_SHARING_USER,
+    GPU_SHARING_ALL,
+    GPU_SHARING_NO,
+};
+extern const struct keywords gpu_sharing_words;
+
 enum private_data {
     PRIVATE_ACCOUNTS = 1 << 0,
     PRIVATE_EVENTS = 1 << 1,

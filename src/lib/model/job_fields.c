@@ -53,6 +53,8 @@ const struct job_field job_fields[] = {
     {FIELD(gpu_links), .longest = LONGEST_TEXT, .until = UNTIL_START, .needs_admission = true,
      .scontrol = {{"GpuLinks", 4, "gpu-links"}}, .lua = {"gpu_links"}},
     {FIELD(gpu_mem_mb), .until = UNTIL_START, .needs_admission = true, .scontrol = {{"GpuMem", 4, "gpu-mem"}}},
+    {FIELD(gpu_share), .longest = LONGEST_NAME, .until = UNTIL_START, .needs_admission = true,
+     .scontrol = {{"GpuShare", 4, "gpu-share"}}, .lua = {"gpu_share"}},
     {FIELD(gpus), .longest = LONGEST_TEXT, .until = UNTIL_START, .needs_admission = true},
     {FIELD(gpus_per_node), .longest = LONGEST_TEXT, .until = UNTIL_START, .needs_admission = true},
     {FIELD(gpus_per_socket), .longest = LONGEST_TEXT, .until = UNTIL_START, .needs_admission = true},

@@ -17,7 +17,7 @@ model = declare_dependency(
   link_with: static_library(
     'model',
     'cluster.c', 'config_words.c', 'job_fields.c', 'job_state.c', 'node_state.c', 'record_flags.c',
-    'features.c', 'filter.c', 'gpu_freq.c', 'gpu_names.c', 'gres.c', 'job.c', 'link_scores.c', 'links.c',
+    'features.c', 'filter.c', 'gpu_freq.c', 'gpu_names.c', 'gpu_parts.c', 'gres.c', 'job.c', 'link_scores.c', 'links.c',
     'tenancy.c','node_counts.c',
     'record.c', 'request.c', 'request_gpu_cpus.c', 'request_gres.c', 'topology.c', 'topology_build.c', 'tres.c', 'usage.c', 'xids.c',
     'launch_rules.c','node_lists.c', 'node_orders.c', 'trigger.c',

@@ -64,6 +64,41 @@ static bool read_gres(struct builder *builder, const char *text, const char *imp
     return false;
 }
 
+static const char *unit_name(enum sharing sharing)
+{
+    return sharing == SHARING_PART ? "a part of a GPU" : sharing_name(sharing);
+}
+
+static bool add_part(struct builder *builder, const char *type, uint32_t billionths)
+{
+    struct slice_want *slices = &builder->request->slices;
+    struct gpu_want want;
+    if (!resolve_gpu(builder, &(struct gres){.type = type}, &want))
+        return false;
+    slices->sharing = SHARING_PART;
+    slices->type = want.type;
+    slices->per_node = 1;
+    slices->billionths = billionths;
+    return true;
+}
+
+/* Like any count that --gpus gives, it is the whole job's. */
+static bool add_fraction(struct builder *builder)
+{
+    struct request *request = builder->request;
+    const char *type;
+    uint32_t billionths;
+    if (!gpu_fraction_parse(&builder->arena, builder->spec->gpus, &type, &billionths, builder->err))
+        return false;
+    if (request->min_nodes > 1)
+        return REFUSE(builder->err, ERR_INVALID_GRES,
+                      "--gpus=%.64s is a part of one GPU, so it goes with one node; --gpu-mem gives a part on each",
+                      builder->spec->gpus);
+    request->max_nodes = 1;
+    request->wants_many_nodes = false;
+    return add_part(builder, type, billionths);
+}
+
 static bool add_slices(struct builder *builder, const struct gres *gres, bool per_task)
 {
     struct slice_want *slices = &builder->request->slices;
@@ -76,7 +111,8 @@ static bool add_slices(struct builder *builder, const struct gres *gres, bool pe
     if (!resolve_gpu(builder, gres, &want))
         return false;
     if (slices->sharing && slices->sharing != sharing)
-        return REFUSE(builder->err, ERR_INVALID_GRES, "a job can ask for shard or for mps, not both");
+        return REFUSE(builder->err, ERR_INVALID_GRES, "a job can ask for %s or for %s, not both",
+                      unit_name(MIN(slices->sharing, sharing)), unit_name(MAX(slices->sharing, sharing)));
     slices->sharing = sharing;
     slices->type = MAX(slices->type, want.type);
     uint32_t count = (uint32_t)MIN(gres->count, UINT32_MAX);
@@ -226,6 +262,10 @@ static bool add_gpus(struct builder *builder)
     const JobSpec *spec = builder->spec;
     struct request *request = builder->request;
     uint32_t sockets = request_count_sockets(builder->cluster, builder->partition, spec);
+    bool is_fraction = gpu_fraction_is_named(spec->gpus);
+    const char *total = is_fraction ? "" : spec->gpus;
+    if (is_fraction && !add_fraction(builder))
+        return false;
     if (!add_per_node(builder, spec->gres, NULL, 1))
         return false;
     if (*spec->gpus_per_node || *spec->gpus_per_socket)
@@ -236,14 +276,14 @@ static bool add_gpus(struct builder *builder)
     if (!*spec->gpus_per_node)
         request->gpus_per_socket = (uint32_t)MIN(gres_count_gpus(spec->gpus_per_socket, "gpu"), MAX_TASKS);
     /* A total of several types can be had on one node. */
-    bool on_one_node = strchr(spec->gpus, ',') && request->max_nodes <= 1 && !request_gpus_on_node(request, 0);
-    if (on_one_node && !add_per_node(builder, spec->gpus, "gpu", 1))
+    bool on_one_node = strchr(total, ',') && request->max_nodes <= 1 && !request_gpus_on_node(request, 0);
+    if (on_one_node && !add_per_node(builder, total, "gpu", 1))
         return false;
     if (on_one_node)
         request->max_nodes = 1;
     uint32_t per_node = (uint32_t)request_gpus_on_node(request, 0);
 
-    if (!read_one_type(builder, on_one_node ? "" : spec->gpus, &request->job_gpus) || !read_task_gpus(builder))
+    if (!read_one_type(builder, on_one_node ? "" : total, &request->job_gpus) || !read_task_gpus(builder))
         return false;
     if (spec->ntasks_per_gpu) {
         request->group_gpus.count = 1;
@@ -264,16 +304,44 @@ static bool suits_slices(const struct builder *builder)
     const struct request *request = builder->request;
     if (request_wants_gpus(request))
         return REFUSE(builder->err, ERR_INVALID_GRES, "a job can ask for whole GPUs or for %s, not both",
-                      sharing_name(request->slices.sharing));
+                      unit_name(request->slices.sharing));
     if (spec->cpus_per_gpu || spec->mem_basis == MEMORY_BASIS__PER_GPU)
         return REFUSE(builder->err, ERR_INVALID_GRES,
                       "--cpus-per-gpu and --mem-per-gpu go with whole GPUs; use -c and --mem with %s",
-                      sharing_name(request->slices.sharing));
+                      unit_name(request->slices.sharing));
     if (*spec->gpu_freq || spec->gpu_power_w)
         return REFUSE(builder->err, ERR_INVALID_GRES,
                       "--gpu-freq and --gpu-power cannot go with %s, since others share the GPU",
-                      sharing_name(request->slices.sharing));
+                      unit_name(request->slices.sharing));
+    if (partition_gpu_sharing(builder->cluster, builder->partition) == GPU_SHARING_NO)
+        return REFUSE(builder->err, ERR_INVALID_GRES,
+                      "partition %s gives only whole GPUs (GpuSharing=no); ask for one with --gpus=1",
+                      builder->partition->name);
     return true;
+}
+
+/* A site that has set up shards or MPS has chosen to let its users share by those. */
+static GpuCompany company_for(enum gpu_sharing rule, enum sharing unit)
+{
+    if (rule == GPU_SHARING_USER)
+        return GPU_COMPANY__OWN_USER;
+    return rule == GPU_SHARING_ALL || unit != SHARING_PART ? GPU_COMPANY__ANY_USER : GPU_COMPANY__ANY_USER_IF_ENFORCED;
+}
+
+static void add_slice_rules(struct builder *builder)
+{
+    const JobSpec *spec = builder->spec;
+    const struct settings *site = &builder->cluster->settings;
+    struct slice_want *slices = &builder->request->slices;
+    builder->request->tenancy.gpu_company =
+        company_for(partition_gpu_sharing(builder->cluster, builder->partition), slices->sharing);
+    slices->shuns_company = streq(spec->gpu_share, "spread");
+    slices->spread = *spec->gpu_share ? slices->shuns_company : site->spread_slices;
+    if (slices->sharing == SHARING_PART)
+        return;
+    slices->apart = (spec->gres_flags & GRES_ONE_TASK_PER_SHARING) ||
+                    (site->one_task_per_shared_gpu && !(spec->gres_flags & GRES_MULTIPLE_TASKS_PER_SHARING));
+    slices->split = site->split_slices;
 }
 
 /* A rule that could not bear on the job is left out, so that it shares a shape with jobs that gave none. */
@@ -289,21 +357,18 @@ static bool add_rules(struct builder *builder)
     uint32_t tasks = request->tasks ? request->tasks : MAX(request->tasks_per_node, 1);
     if (request->job_gpus.count + request_gpus_on_node(request, tasks) < 2)
         request->links = (struct link_policy){0};
+    if (spec->gpu_mem_mb && !request_uses_gpus(request) && *spec->gpus)
+        return REFUSE(builder->err, ERR_INVALID_GRES, "--gpu-mem cannot go with --gpus=0");
+    if (spec->gpu_mem_mb && !request_uses_gpus(request) && !add_part(builder, "", 0))
+        return false;
     if (request->slices.sharing && !suits_slices(builder))
         return false;
-    if (spec->gpu_mem_mb && !request_uses_gpus(request))
-        return REFUSE(builder->err, ERR_INVALID_GRES,
-                      "--gpu-mem says which GPUs will do; add --gpus or --gres to say how many");
     request->gpu_mem_mb = spec->gpu_mem_mb;
     bool asks_for_binding = site->enforce_binding || (spec->gres_flags & GRES_ENFORCE_BINDING);
     if (asks_for_binding && !(spec->gres_flags & GRES_DISABLE_BINDING))
         request->enforce_binding = request_uses_gpus(request) && !request->exclusive;
-    if (!request->slices.sharing)
-        return true;
-    request->slices.apart = (spec->gres_flags & GRES_ONE_TASK_PER_SHARING) ||
-                            (site->one_task_per_shared_gpu && !(spec->gres_flags & GRES_MULTIPLE_TASKS_PER_SHARING));
-    request->slices.split = site->split_slices;
-    request->slices.spread = site->spread_slices;
+    if (request->slices.sharing)
+        add_slice_rules(builder);
     return true;
 }
 

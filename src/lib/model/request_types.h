@@ -4,6 +4,7 @@
 #pragma once
 
 #include "lib/model/cluster.h"
+#include "lib/model/gpu_parts.h"
 #include "lib/model/job.pb-c.h"
 #include "lib/model/links.h"
 #include "lib/model/node_counts.h"
@@ -15,13 +16,16 @@ struct gpu_want {
     uint32_t count;
 };
 
-/* Parts of GPUs. The larger of the two counts holds. */
+/* Parts of GPUs. */
 struct slice_want {
     enum sharing sharing;
-    uint32_t type, per_node, per_task;
-    bool split;  /* they may come from several GPUs of a node */
-    bool apart;  /* each task's must come from a GPU of its own */
-    bool spread; /* from the least loaded GPU, not the fullest */
+    uint32_t type;
+    uint32_t per_node, per_task; /* shards or MPS's units, of which the larger count holds; or else 1 and 0 */
+    uint32_t billionths;         /* of a SHARING_PART; it has request.gpu_mem_mb instead where that is more */
+    bool split;                  /* they may come from several GPUs of a node */
+    bool apart;                  /* each task's must come from a GPU of its own */
+    bool spread;                 /* from the least loaded GPU, not the fullest */
+    bool shuns_company;          /* and from the node that has the least loaded */
 };
 
 struct counted_want {
@@ -38,7 +42,8 @@ struct license_want {
 struct tenancy {
     uint32_t jobs_per_cpu;                   /* of its partition; 0 unless it shares its CPUs */
     uint32_t max_node_cpus, max_socket_cpus; /* for all its partition's jobs together; or 0 */
-    bool keeps_out_users;                    /* other than its own */
+    GpuCompany gpu_company;
+    bool keeps_out_users; /* other than its own */
 };
 
 struct request {
@@ -107,6 +112,13 @@ static inline bool request_wants_gpus(const struct request *request)
 static inline bool request_uses_gpus(const struct request *request)
 {
     return request->slices.sharing || request_wants_gpus(request);
+}
+
+/* The billionths of that GPU which a SHARING_PART comes to. The GPU must have request.gpu_mem_mb. */
+static inline uint32_t request_part_of(const struct request *request, const struct gpu *gpu)
+{
+    uint32_t for_memory = request->gpu_mem_mb ? billionths_of(request->gpu_mem_mb, gpu->bookable_mb) : 0;
+    return MAX(request->slices.billionths, for_memory);
 }
 
 /* The IMEX channels that it takes on so many nodes, at a site that has them. */

@@ -51,12 +51,16 @@ void job_set_tenancy(Job *record, const struct partition *partition, const struc
         record->cpu_sharing = CPU_SHARING__SHARED_CPUS;
     record->has_whole_nodes = request->exclusive;
     record->keeps_out_users = request->tenancy.keeps_out_users;
+    record->gpu_company = request->tenancy.gpu_company;
 }
 
 struct tenancy job_tenancy(const Job *record, const struct partition *partition)
 {
     enum { LEAST_SHARED = 2 };
-    struct tenancy tenancy = {.keeps_out_users = record->keeps_out_users};
+    struct tenancy tenancy = {.keeps_out_users = record->keeps_out_users,
+                              .gpu_company = MIN((unsigned)record->gpu_company, GPU_COMPANY__OWN_USER)};
+    if (!record->gpu_company && record->n_node_allocs && *record->node_allocs[0]->sharing) /* an earlier release's */
+        tenancy.gpu_company = GPU_COMPANY__ANY_USER;
     if (record->cpu_sharing == CPU_SHARING__SHARED_CPUS)
         tenancy.jobs_per_cpu = MAX(LEAST_SHARED, partition ? partition->jobs_per_cpu : 0);
     if (partition)

@@ -3,6 +3,7 @@
 #include <ctype.h>
 #include <stdio.h>
 
+#include "lib/model/gpu_parts.h"
 #include "lib/model/gres.h"
 
 #define LARGEST_COUNT 1e15
@@ -72,7 +73,7 @@ void tres_add_node(struct tres_list *list, const struct cluster *cluster, const 
     for (const struct gpu *gpu = node->gpus; gpu && gpu < node->gpus + node->gpu_count; gpu++) {
         tres_add_named(list, "gres", "gpu", cluster->gpu_types.items[gpu->type], 1);
         if (node->sharing)
-            tres_add_named(list, "gres", sharing_name(node->sharing), "", gpu->slices);
+            tres_add_named(list, "gres", sharing_name(node->sharing), "", gpu->units);
     }
     VEC_EACH (kind, &cluster->counted_kinds)
         tres_add_named(list, "gres", kind->name, kind->type,
@@ -84,10 +85,14 @@ void tres_add_node_alloc(struct tres_list *list, const NodeAlloc *node_alloc)
     tres_add(list, "cpu", (double)node_alloc->n_cpus + node_alloc->system_cpus);
     tres_add(list, "mem", (double)node_alloc->mem_mb);
     tres_add(list, "node", 1);
-    for (size_t i = 0; i < node_alloc->n_gpus; i++)
-        if (!node_alloc->gpus[i]->unconsumed)
-            tres_add_named(list, "gres", text_or(node_alloc->sharing, "gpu"),
-                           *node_alloc->sharing ? "" : node_alloc->gpus[i]->type, MAX(node_alloc->gpus[i]->slices, 1));
+    enum sharing sharing = node_alloc_sharing(node_alloc);
+    for (size_t i = 0; i < node_alloc->n_gpus; i++) {
+        const Gpu *gpu = node_alloc->gpus[i];
+        if (sharing && sharing != SHARING_PART)
+            tres_add_named(list, "gres", node_alloc->sharing, "", gpu->slices);
+        else if (!gpu->unconsumed)
+            tres_add_named(list, "gres", "gpu", gpu->type, (double)gpu_billionths(node_alloc, gpu) / WHOLE_GPU);
+    }
     for (size_t i = 0; i < node_alloc->n_counted; i++) {
         SCOPED(arena, arena);
         const char *name = node_alloc->counted[i]->name;
@@ -182,6 +187,8 @@ void tres_format_count(struct buf *out, const char *name, double count)
 {
     if (streq(name, "mem") && count >= 1)
         format_megabytes(out, (uint64_t)count);
+    else if (streq(name, "gres/gpu") || text_after(name, "gres/gpu:"))
+        format_gpu_count(out, count);
     else
         buf_number(out, (uint64_t)MAX(count, 0));
 }

@@ -350,6 +350,10 @@ static bool check_gpu_options(struct parser *parser, const struct job_options *o
                                "Failed to validate job spec. Based on --gres=gpu/--gpus-per-node and --gpus-per-socket "
                                "required number of sockets differ from --sockets-per-node.");
 
+    bool counts_gpus = per_node || per_socket || spec->ntasks_per_gpu || gres_count_gpus(spec->gpus, "gpu") ||
+                       gres_count_gpus(spec->gpus_per_task, "gpu");
+    if (parser_given(parser, "gpu-mem") && !spec->gpu_mem_mb && !counts_gpus)
+        return parser_complain(parser, COMPLAINT_ERROR, 1, "--gpu-mem must be at least 1M, or be left out");
     return true;
 }
 

@@ -8,6 +8,7 @@
 #include "lib/launch/bind_options.h"
 #include "lib/launch/rlimits.h"
 #include "lib/model/gpu_freq.h"
+#include "lib/model/gpu_parts.h"
 #include "lib/model/gres.h"
 #include "lib/model/record_flags.h"
 #include "lib/model/request.h"
@@ -33,9 +34,14 @@ static const char *skip_blanks(const char *value)
     return value + strspn(value, " ");
 }
 
+/* A script that works out a fraction may come to "1.0". */
 bool read_gpu_count(struct parser *parser, const char *value)
 {
-    *(const char **)field_of(parser) = skip_blanks(value);
+    value = skip_blanks(value);
+    const char *point = gpu_fraction_is_named(value) ? strrchr(value, '.') : NULL;
+    bool is_whole = point && !point[1 + strspn(point + 1, "0")];
+    const char *whole = is_whole ? arena_copy(&parser->arena, value, (size_t)(point - value)) : "";
+    *(const char **)field_of(parser) = gres_count_gpus(whole, "gpu") ? whole : value;
     return true;
 }
 
@@ -314,6 +320,12 @@ bool read_gpu_links(struct parser *parser, const char *value)
     if (!link_policy_parse(value, &(struct link_policy){0}))
         return parser_reject(parser, value, LINKS_GRAMMAR);
     return true;
+}
+
+bool read_gpu_share(struct parser *parser, const char *value)
+{
+    spec_of(parser)->gpu_share = (char *)value;
+    return streq(value, "pack") || streq(value, "spread") || parser_reject(parser, value, "pack or spread");
 }
 
 bool read_gpu_bind(struct parser *parser, const char *value)

@@ -20,6 +20,7 @@ bool read_gpu_freq(struct parser *parser, const char *value);
 bool read_network(struct parser *parser, const char *value);
 bool read_switches(struct parser *parser, const char *value);
 bool read_switch_wait(struct parser *parser, const char *value);
+bool read_gpu_share(struct parser *parser, const char *value);
 bool read_gpu_links(struct parser *parser, const char *value);
 bool read_accel_bind(struct parser *parser, const char *value);
 bool read_tres_bind(struct parser *parser, const char *value);

@@ -129,7 +129,7 @@ static bool defaults_are_equal(const struct job_defaults *a, const struct job_de
 {
     return a->mem_per_cpu == b->mem_per_cpu && a->mem_per_node == b->mem_per_node && a->mem_per_gpu == b->mem_per_gpu &&
            a->max_mem_per_cpu == b->max_mem_per_cpu && a->max_mem_per_node == b->max_mem_per_node &&
-           a->cpus_per_gpu == b->cpus_per_gpu && streq(a->gpu_links, b->gpu_links);
+           a->cpus_per_gpu == b->cpus_per_gpu && streq(a->gpu_links, b->gpu_links) && a->gpu_sharing == b->gpu_sharing;
 }
 
 static bool share_alike(const struct partition *a, const struct partition *b)

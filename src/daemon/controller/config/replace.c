@@ -69,7 +69,7 @@ static void renumber_held_gpus(struct controller *controller, const struct live_
     const struct node *node = node_declared(controller, state);
     VEC_EACH (job, &state->jobs) {
         const NodeAlloc *node_alloc = (*job)->record->node_allocs[node_index_in(state, *job)];
-        for (size_t i = 0; i < node_alloc->n_gpus && !*node_alloc->sharing; i++)
+        for (size_t i = 0; i < node_alloc->n_gpus && !node_alloc->n_all_slices; i++)
             EACH_BIT (index, node_gpu_bit(node, node_alloc->gpus[i]))
                 node_alloc->gpus[i]->index = (uint32_t)index;
         job_touch(controller, *job);

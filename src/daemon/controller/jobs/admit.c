@@ -342,7 +342,9 @@ void job_apply_spec(Job *record, const struct spec *spec)
     shape_list_tres(shape, &asked);
     record->asked_tasks = shape_smallest(shape)->tasks;
     record->asked_nodes = shape_smallest(shape)->nodes;
-    record->asked_gpus = (uint32_t)tres_get(&asked, "gres/gpu");
+    bool is_part = request->slices.sharing == SHARING_PART;
+    record->asked_gpus = is_part ? 0 : (uint32_t)tres_get(&asked, "gres/gpu");
+    record->asked_gpu_parts = is_part ? tres_get(&asked, "gres/gpu") : 0;
     record->asked_cpus = (uint32_t)tres_get(&asked, "cpu");
     record->asked_mem_mb = (uint64_t)tres_get(&asked, "mem");
     record->asked_billing = tres_get(&asked, "billing");

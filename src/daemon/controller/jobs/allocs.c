@@ -8,17 +8,25 @@
 #include "lib/model/threads.h"
 #include "lib/sched/sched.h"
 
+static void set_slices(const struct gpu *declared, enum sharing sharing, uint32_t billionths, Gpu *gpu)
+{
+    gpu->slices = sharing == SHARING_PART ? billionths : (uint32_t)amount_in(billionths, declared->units);
+    if (declared->bookable_mb)
+        gpu->part_mb = MAX(amount_in(billionths, declared->bookable_mb), 1);
+}
+
 static void add_gpus(const struct cluster *cluster, const struct node *node, const struct part *part,
                      NodeAlloc *node_alloc)
 {
     const struct pool *pool = &part->pool;
     uint64_t whole = pool->gpus | part->unconsumed_gpus;
     for (uint32_t i = 0; i < node->gpu_count; i++) {
-        if (!(whole & BIT(i)) && !pool->slices[i])
+        if (!(whole & BIT(i)) && !(part->sharing && pool->slices[i]))
             continue;
         Gpu *gpu = record_new(&gpu__descriptor);
         gpu->index = i;
-        gpu->slices = pool->slices[i];
+        if (!whole)
+            set_slices(&node->gpus[i], part->sharing, pool->slices[i], gpu);
         gpu->visible = node->gpus[i].visible;
         if (node->gpus[i].shown != gpu->visible) {
             gpu->numbering_case = GPU__NUMBERING_SHOWN;
@@ -36,9 +44,9 @@ static void add_gpus(const struct cluster *cluster, const struct node *node, con
     }
     if (!node_alloc->n_gpus || whole)
         return;
-    record_set_text(&node_alloc->sharing, sharing_name(node->sharing));
-    for (uint32_t i = 0; i < node->gpu_count; i++)
-        RECORD_APPEND(node_alloc, all_slices, node->gpus[i].slices);
+    record_set_text(&node_alloc->sharing, sharing_name(part->sharing));
+    for (uint32_t i = 0; part->sharing != SHARING_PART && i < node->gpu_count; i++)
+        RECORD_APPEND(node_alloc, all_slices, node->gpus[i].units);
 }
 
 static const char *kind_name(struct arena *arena, const struct counted_kind *kind)
@@ -108,13 +116,18 @@ void job_record_alloc(const struct cluster *cluster, const struct alloc *alloc, 
     }
 }
 
+static bool is_divided_as_it_was(const struct gpu *declared, const NodeAlloc *node_alloc, const Gpu *gpu)
+{
+    return node_alloc_sharing(node_alloc) == SHARING_PART ||
+           (gpu->index < node_alloc->n_all_slices && declared->units == node_alloc->all_slices[gpu->index]);
+}
+
 /* If the GPU is no longer divided as it was, the job keeps all of it from others. */
 static bool take_gpu(const struct node *node, const NodeAlloc *node_alloc, const Gpu *gpu, struct pool *pool)
 {
     uint64_t bit = node_gpu_bit(node, gpu);
-    if (bit && gpu->slices && gpu->index < node_alloc->n_all_slices &&
-        node->gpus[lowest_bit(bit)].slices == node_alloc->all_slices[gpu->index])
-        pool->slices[lowest_bit(bit)] = gpu->slices;
+    if (bit && gpu->slices && is_divided_as_it_was(&node->gpus[lowest_bit(bit)], node_alloc, gpu))
+        pool->slices[lowest_bit(bit)] = gpu_billionths(node_alloc, gpu);
     else if (!gpu->unconsumed)
         pool->gpus |= bit;
     return bit;
@@ -134,6 +147,7 @@ static bool part_of(const struct cluster *cluster, const NodeAlloc *node_alloc, 
     const struct node *node = &cluster->nodes.items[part->node];
     bool whole = true;
     part->tasks = node_alloc->tasks;
+    part->sharing = node_alloc_sharing(node_alloc);
     part->mem_mb = node_alloc->mem_mb;
     part->pool.mem_mb = cluster->settings.track_memory ? node_alloc->mem_mb : 0;
     for (size_t i = 0; i < node_alloc->n_cpus; i++) {

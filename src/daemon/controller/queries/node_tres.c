@@ -1,6 +1,7 @@
 #include "daemon/controller/queries/node_tres.h"
 
 #include "lib/base/bits.h"
+#include "lib/model/gpu_parts.h"
 #include "lib/model/tres.h"
 
 static bool has_node(const struct partition *partition, uint32_t index)
@@ -33,7 +34,8 @@ static void list_used(const struct cluster *cluster, const struct node *node, co
     EACH_BIT (gpu, use->gpus)
         tres_add_named(used, "gres", "gpu", cluster->gpu_types.items[node->gpus[gpu].type], 1);
     for (size_t gpu = 0; node->sharing && gpu < node->gpu_count; gpu++)
-        tres_add_named(used, "gres", sharing_name(node->sharing), "", node->gpus[gpu].slices - use->free_slices[gpu]);
+        tres_add_named(used, "gres", sharing_name(node->sharing), "",
+                       (double)(node->gpus[gpu].units - amount_in(use->free_slices[gpu], node->gpus[gpu].units)));
     for (size_t i = 0; i < cluster->counted_kinds.count; i++)
         tres_add_named(used, "gres", cluster->counted_kinds.items[i].name, cluster->counted_kinds.items[i].type,
                        (double)(node->counted[i] - use->free_counted[i]));

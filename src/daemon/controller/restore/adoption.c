@@ -28,6 +28,8 @@ static const size_t kept_fields[] = {
     offsetof(Job, asked_tasks),
     offsetof(Job, asked_cpus),
     offsetof(Job, asked_gpus),
+    offsetof(Job, asked_gpu_parts),
+    offsetof(Job, gpu_company),
     offsetof(Job, asked_mem_mb),
     offsetof(Job, mem_basis),
     offsetof(Job, mem_mb),

@@ -182,6 +182,20 @@ static bool is_mig_slice(const struct device *device)
     return *gpu_profile(device->type);
 }
 
+static void describe_memory(const struct cluster *cluster, const struct device *device, struct gpu *gpu)
+{
+    uint64_t reported = device->found ? device->found->mem_mb : 0;
+    /* A card sold as 80 GB reports a little less, and is what someone who asks for 80G means. */
+    gpu->mem_mb = MAX(reported, gpu_named_memory_mb(gpu->model));
+    if (!gpu->mem_mb)
+        gpu->mem_mb = MAX(gpu_named_memory_mb(device->type), gpu_named_memory_mb(device->line->type));
+    gpu->bookable_mb = reported ? reported : gpu->mem_mb;
+    if (cluster->emulated)
+        gpu->limit = GPU_LIMIT__driver;
+    else if (device->found)
+        gpu->limit = device->found->limit;
+}
+
 static void add_gpu(struct loader *loader, struct node *node, const struct device *device, const Hardware *hardware)
 {
     SCOPED(arena, arena);
@@ -206,10 +220,9 @@ static void add_gpu(struct loader *loader, struct node *node, const struct devic
         node->unconsumed_gpus |= BIT(node->gpu_count - 1);
     if (is_mig_slice(device))
         node->mig_gpus |= BIT(node->gpu_count - 1);
-    /* A card sold as 80 GB reports a little less, and is what someone who asks for 80G means. */
-    gpu->mem_mb = MAX(device->found ? device->found->mem_mb : 0, gpu_named_memory_mb(model));
-    if (!gpu->mem_mb)
-        gpu->mem_mb = MAX(gpu_named_memory_mb(device->type), gpu_named_memory_mb(device->line->type));
+    if (!device->unconsumed && !(device->found && device->found->takes_one_process))
+        node->divisible_gpus |= BIT(node->gpu_count - 1);
+    describe_memory(loader->cluster, device, gpu);
     if (!gpu->type || node->gres != node->gres_as_written) {
         gpu->found_types[FORMER_TYPE] = former_type_note(loader->cluster, node, model);
         gpu->found_types[SHORT_TYPE] = cluster_add_gpu_type(loader->cluster, gpu_short_type(&arena, model));
@@ -272,6 +285,7 @@ void gpus_assign(struct loader *loader, struct node *node, struct gres_list *wan
     node->gpus = ARENA_NEW(loader->arena, struct gpu, total);
     node->mig_gpus = 0;
     node->unconsumed_gpus = 0;
+    node->divisible_gpus = 0;
     VEC_EACH (device, &devices)
         if (device->type)
             add_gpu(loader, node, device, hardware);

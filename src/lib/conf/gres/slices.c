@@ -3,12 +3,13 @@
 #include <inttypes.h>
 
 #include "lib/base/bits.h"
+#include "lib/model/gpu_parts.h"
 
 static void divide(struct node *node, uint64_t gpus, uint64_t amount)
 {
     EACH_BIT (index, gpus) {
         uint64_t part = amount / count_bits(gpus >> index);
-        node->gpus[index].slices = (uint32_t)MIN(node->gpus[index].slices + part, UINT32_MAX);
+        node->gpus[index].units = (uint32_t)MIN(node->gpus[index].units + part, WHOLE_GPU);
         amount -= part;
     }
 }

@@ -8,6 +8,7 @@ static const struct key rows[] = {
     SET("AllowedSwapSpace", KEY_PERCENT, swap_percent, "0"),
     SET("CgroupPlugin", KEY_CHOICE, plugin, "autodetect", "autodetect,disabled,cgroup/v1,cgroup/v2"),
     SET("ConstrainCores", KEY_YES_NO, cores, "NO"),
+    SET("ConstrainDeviceMemory", KEY_YES_NO, device_memory, "YES", .differs = "Slurm has it from 26.11, and off by default"),
     SET("ConstrainDevices", KEY_YES_NO, devices, "YES", .differs = "the default is yes"),
     SET("ConstrainRAMSpace", KEY_YES_NO, ram, "NO"),
     SET("ConstrainSwapSpace", KEY_YES_NO, swap, "NO"),

@@ -21,6 +21,7 @@ static const struct key rows[] = {
     SET("DenyQos", KEY_TEXT, deny_qos, NULL),
     SET("DisableRootJobs", KEY_YES_NO, no_root_jobs, NULL),
     SET("GpuLinksDef", KEY_LINKS, defaults.gpu_links, "", .differs = OWN_KEY),
+    SET("GpuSharing", KEY_ENUM, defaults.gpu_sharing, NULL, .words = &gpu_sharing_words, .differs = OWN_KEY),
     SET("GraceTime", KEY_NUMBER, grace_s, "0"),
     SET("Hidden", KEY_YES_NO, hidden, "NO"),
     SET("LLN", KEY_YES_NO, least_loaded, "NO"),

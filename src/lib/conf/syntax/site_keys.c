@@ -29,6 +29,7 @@ static const struct key rows[] = {
     SET("FirstJobId", KEY_NUMBER, first_job_id, "1"),
     SET("GpuFreqDef", KEY_FREQ, gpu_freq, NULL, .differs = "it holds for the whole allocation"),
     SET("GpuLinksDef", KEY_LINKS, defaults.gpu_links, "prefer", .differs = OWN_KEY),
+    SET("GpuSharing", KEY_ENUM, defaults.gpu_sharing, "auto", .words = &gpu_sharing_words, .differs = OWN_KEY),
     SET("GpuStrays", KEY_ENUM, gpu_strays, "avoid", .words = &gpu_strays_words, .differs = OWN_KEY),
     SET("GpuXids", KEY_XIDS, gpu_xids, NULL, .differs = OWN_KEY),
     SET("GresTypes", KEY_TEXT, gres_types, NULL, .differs = "what a node has is added to it, so it changes only a warning and the words of a refusal"),

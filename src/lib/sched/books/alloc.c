@@ -41,8 +41,15 @@ static void add_part(struct tres_list *list, const struct cluster *cluster, cons
     tres_add(list, "node", 1);
     EACH_BIT (gpu, part->pool.gpus)
         tres_add_named(list, "gres", "gpu", cluster->gpu_types.items[node->gpus[gpu].type], 1);
-    for (uint32_t gpu = 0; node->sharing && gpu < node->gpu_count; gpu++)
-        tres_add_named(list, "gres", sharing_name(node->sharing), "", part->pool.slices[gpu]);
+    for (uint32_t i = 0; part->sharing && i < node->gpu_count; i++) {
+        const struct gpu *gpu = &node->gpus[i];
+        if (part->sharing == SHARING_PART)
+            tres_add_named(list, "gres", "gpu", cluster->gpu_types.items[gpu->type],
+                           (double)part->pool.slices[i] / WHOLE_GPU);
+        else
+            tres_add_named(list, "gres", sharing_name(part->sharing), "",
+                           (double)amount_in(part->pool.slices[i], gpu->units));
+    }
     VEC_EACH (kind, &cluster->counted_kinds)
         tres_add_named(list, "gres", kind->name, kind->type,
                        (double)part->pool.counted[kind - cluster->counted_kinds.items]);

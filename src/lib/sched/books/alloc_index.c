@@ -98,6 +98,7 @@ void alloc_index_add(struct alloc_index *index, struct alloc *alloc)
     VEC_PUSH(&index->all, alloc);
     index->sharers += alloc->tenant.terms.jobs_per_cpu != 0;
     index->keepers += alloc->tenant.terms.keeps_out_users;
+    index->by_gpu_company[alloc->tenant.terms.gpu_company]++;
     VEC_EACH (part, &alloc->placement) {
         struct node_entry entry = {
             .alloc = alloc,
@@ -127,6 +128,7 @@ void alloc_index_remove(struct alloc_index *index, struct alloc *alloc)
     VEC_SWAP_OUT(&index->all, alloc->index);
     index->sharers -= alloc->tenant.terms.jobs_per_cpu != 0;
     index->keepers -= alloc->tenant.terms.keeps_out_users;
+    index->by_gpu_company[alloc->tenant.terms.gpu_company]--;
     VEC_EACH (part, &alloc->placement) {
         struct node_entries *entries = &index->nodes[part->node];
         size_t at = (size_t)(find_entry(entries, alloc) - entries->items);
@@ -190,13 +192,16 @@ void alloc_index_check(const struct alloc_index *index)
     size_t parts = 0;
     size_t sharers = 0;
     size_t keepers = 0;
+    size_t by_gpu_company[COUNT(index->by_gpu_company)] = {0};
     VEC_EACH (alloc, &index->all) {
         assert(alloc_index_has(index, *alloc));
         parts += (*alloc)->placement.count;
         sharers += (*alloc)->tenant.terms.jobs_per_cpu != 0;
         keepers += (*alloc)->tenant.terms.keeps_out_users;
+        by_gpu_company[(*alloc)->tenant.terms.gpu_company]++;
     }
     assert(sharers == index->sharers && keepers == index->keepers);
+    assert(memcmp(by_gpu_company, index->by_gpu_company, sizeof(by_gpu_company)) == 0);
     size_t entries = check_entries(index);
     assert(entries == parts);
     assert(index->ends.count == parts);

@@ -43,6 +43,7 @@ struct alloc_index {
     VEC(struct limit_counter) counters;
     VEC(struct part_end) ends; /* earliest first */
     size_t sharers, keepers;   /* how many share their CPUs, and how many keep out other users */
+    size_t by_gpu_company[GPU_COMPANY__OWN_USER + 1];
 };
 
 void alloc_index_init(struct alloc_index *index, size_t node_count);

@@ -16,8 +16,18 @@ struct books {
     uint64_t effort;
 };
 
+static bool has_unenforced_gpus(const struct cluster *cluster)
+{
+    VEC_EACH (node, &cluster->nodes)
+        for (uint32_t gpu = 0; gpu < node->gpu_count; gpu++)
+            if (!gpu_is_enforced(cluster, &node->gpus[gpu]))
+                return true;
+    return false;
+}
+
 static void index_nodes(struct books *books)
 {
+    books->view.has_unenforced_gpus = has_unenforced_gpus(books->view.cluster);
     books->view.free_index = free_index_new(books->kinds, books->whole, books->view.cluster->nodes.count);
     books->view.summaries = free_index_summaries(books->view.free_index);
     for (uint32_t node = 0; node < books->view.cluster->nodes.count; node++)
@@ -401,10 +411,11 @@ void books_remove_booking(struct books *books, struct alloc *alloc)
             update_free_index(books, part->node);
 }
 
-static bool any_binds_others(const struct node_entries *entries)
+static bool any_binds(const struct node_entries *entries, const struct tenant *tenant)
 {
     VEC_EACH (entry, entries)
-        if (entry->binds_others)
+        if (entry->binds_others || (tenant->terms.gpu_company &&
+                                    (tenant_rules_between(tenant, &entry->alloc->tenant, false) & RULE_GPU_COMPANY)))
             return true;
     return false;
 }
@@ -414,7 +425,7 @@ bool books_node_has_terms_for(const struct books_view *books, const struct tenan
     if (tenant_has_terms(tenant))
         return books->held.nodes[node].count || books->booked.nodes[node].count;
     return books_have_terms_for(books, tenant) &&
-           (any_binds_others(&books->held.nodes[node]) || any_binds_others(&books->booked.nodes[node]));
+           (any_binds(&books->held.nodes[node], tenant) || any_binds(&books->booked.nodes[node], tenant));
 }
 
 void books_add_held(const struct books_view *books, uint32_t node, const struct numbers *without,
@@ -462,7 +473,7 @@ static bool fit_free(const struct books_view *books, const struct demand *demand
 
 bool books_fit_free(const struct books_view *books, const struct demand *demand)
 {
-    return fit_free(books, demand, 0, ALL_TENANCY_RULES & ~RULE_ONE_USER);
+    return fit_free(books, demand, 0, ALL_TENANCY_RULES & ~RULES_OF_USERS);
 }
 
 bool books_fit_free_for(const struct books_view *books, const struct demand *demand, uint32_t uid)
@@ -477,10 +488,12 @@ void books_list_users_with_room(const struct books_view *books, const struct dem
     const struct numbers *nodes = free_index_list_free(books->free_index, &smallest);
     *books->effort += nodes->count * EFFORT_OF_AN_END;
 
-    /* A node that has jobs of two users is open to all, or to none. */
+    /* A node that has jobs of two users is open to all, or to none. Each of its GPUs may be another user's. */
+    bool by_gpu = books_may_close_gpus_to(books, &demand->request.tenancy);
     VEC_EACH (node, nodes)
-        if (books->held.nodes[*node].count)
-            VEC_PUSH(uids, books->held.nodes[*node].items->alloc->tenant.uid);
+        VEC_EACH (entry, &books->held.nodes[*node])
+            if (entry == books->held.nodes[*node].items || (by_gpu && entry->alloc->tenant.terms.gpu_company))
+                VEC_PUSH(uids, entry->alloc->tenant.uid);
     numbers_sort_unique(uids);
 }
 

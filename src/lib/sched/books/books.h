@@ -38,7 +38,8 @@ struct books_view {
     size_t reservation_numbers;    /* above that of any reservation */
     struct free_index *free_index; /* to make lists with */
     uint64_t *effort;              /* for whoever searches to add to */
-    bool is_naive;                 /* no module may take a short cut */
+    bool has_unenforced_gpus;
+    bool is_naive; /* no module may take a short cut */
 };
 
 /* No node is usable at first. */
@@ -85,17 +86,31 @@ void books_set_yielding(struct books *books, struct alloc *alloc, bool yields_cp
 void books_add_booking(struct books *books, struct alloc *alloc);
 void books_remove_booking(struct books *books, struct alloc *alloc);
 
+static inline bool books_have_gpu_company(const struct books_view *books, const struct tenancy *own, GpuCompany company)
+{
+    return own->gpu_company == company || books->held.by_gpu_company[company] || books->booked.by_gpu_company[company];
+}
+
+/* Whether RULE_GPU_COMPANY can close any GPU to a job with those terms. */
+static inline bool books_may_close_gpus_to(const struct books_view *books, const struct tenancy *own)
+{
+    return own->gpu_company &&
+           (books_have_gpu_company(books, own, GPU_COMPANY__OWN_USER) ||
+            (books->has_unenforced_gpus && books_have_gpu_company(books, own, GPU_COMPANY__ANY_USER_IF_ENFORCED)));
+}
+
 /* Whether the rules of occupancy.h can make any difference to the tenant: anywhere, and on one node. */
 static inline bool books_have_terms_for(const struct books_view *books, const struct tenant *tenant)
 {
     return tenant_has_terms(tenant) || books->held.sharers || books->held.keepers || books->booked.sharers ||
-           books->booked.keepers;
+           books->booked.keepers || books_may_close_gpus_to(books, &tenant->terms);
 }
 bool books_node_has_terms_for(const struct books_view *books, const struct tenant *tenant, uint32_t node);
 /* Whether it can make any difference whose job the request is. */
 static inline bool books_tell_users_apart(const struct books_view *books, const struct request *request)
 {
-    return request->tenancy.keeps_out_users || books->held.keepers || books->booked.keepers;
+    return request->tenancy.keeps_out_users || books->held.keepers || books->booked.keepers ||
+           books_may_close_gpus_to(books, &request->tenancy);
 }
 
 /* Adds the node's running jobs. `without` is as below. */

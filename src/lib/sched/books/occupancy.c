@@ -12,11 +12,30 @@ static bool may_mix(const struct tenant *a, const struct tenant *b)
     return !(a->terms.jobs_per_cpu && shuns_sharers(b)) && !(b->terms.jobs_per_cpu && shuns_sharers(a));
 }
 
+static GpuCompany stricter_company(const struct tenant *a, const struct tenant *b)
+{
+    return a->terms.gpu_company && b->terms.gpu_company ? MAX(a->terms.gpu_company, b->terms.gpu_company)
+                                                        : GPU_COMPANY__NO_PART;
+}
+
+uint64_t tenant_closed_gpus(const struct cluster *cluster, const struct node *node, const struct tenant *own,
+                            const struct tenant *other, const struct pool *held)
+{
+    bool is_never_open = stricter_company(own, other) == GPU_COMPANY__OWN_USER;
+    uint64_t closed = 0;
+    for (uint32_t gpu = 0; gpu < node->gpu_count; gpu++)
+        if (held->slices[gpu] && (is_never_open || !gpu_is_enforced(cluster, &node->gpus[gpu])))
+            closed |= BIT(gpu);
+    return closed;
+}
+
 unsigned tenant_rules_between(const struct tenant *own, const struct tenant *other, bool other_has_cpus)
 {
     unsigned rules = 0;
     if (own->uid != other->uid && (own->terms.keeps_out_users || other->terms.keeps_out_users))
         rules |= RULE_ONE_USER;
+    if (own->uid != other->uid && stricter_company(own, other) > GPU_COMPANY__ANY_USER)
+        rules |= RULE_GPU_COMPANY;
     if (!other_has_cpus)
         return rules;
 
@@ -92,6 +111,9 @@ void occupancy_add(struct occupancy *occupancy, const struct tenant *other, cons
         memset(occupancy->pool.cpus, 0, sizeof(occupancy->pool.cpus));
     if (rules & (RULE_NODE_CAP | RULE_SOCKET_CAP))
         count_against_caps(occupancy, held);
+    if (rules & RULE_GPU_COMPANY)
+        EACH_BIT (gpu, tenant_closed_gpus(occupancy->cluster, node, occupancy->own, other, held))
+            occupancy->pool.slices[gpu] = 0;
     if (!may_share_cpus(occupancy, other)) {
         pool_remove_on(node, &occupancy->pool, held);
         return;

@@ -6,9 +6,11 @@
  *   - Jobs that share CPUs are not on a node with another partition's that do not, unless that has FORCE:1.
  *   - A CPU takes several jobs only if all of them share, and only so many of each partition. Jobs of two partitions
  *     do not share one if either may preempt the other. Memory, GPUs and other resources are never shared.
+ *   - Two users' jobs have parts of one GPU only if both allow that there (GpuSharing).
  *   - A partition's jobs have at most so many of a node's CPUs, and of each socket's. A shared CPU counts once.
  *
- * The first two hold both ways. So a job that keeps clear of a booking never puts that booking in the wrong.
+ * The first two, and that on GPUs, hold both ways. So a job that keeps clear of a booking never puts that booking in
+ * the wrong.
  *
  * The caller says which jobs are there. This module knows nothing of time. */
 #pragma once
@@ -29,7 +31,9 @@ enum tenancy_rule {
     RULE_NO_MIXING = 1 << 1,
     RULE_NODE_CAP = 1 << 2,
     RULE_SOCKET_CAP = 1 << 3,
-    ALL_TENANCY_RULES = (1 << 4) - 1,
+    RULE_GPU_COMPANY = 1 << 4,
+    ALL_TENANCY_RULES = (1 << 5) - 1,
+    RULES_OF_USERS = RULE_ONE_USER | RULE_GPU_COMPANY,
 };
 
 /* Whether the job's terms bear on the others on its nodes. */
@@ -45,6 +49,10 @@ static inline bool tenant_has_terms(const struct tenant *tenant)
 
 /* The rules by which `other`, on the same node, bears on `own`. A suspended job may have no CPUs. */
 unsigned tenant_rules_between(const struct tenant *own, const struct tenant *other, bool other_has_cpus);
+
+/* The GPUs of `held` that RULE_GPU_COMPANY closes to `own`, where that rule holds between the two. */
+uint64_t tenant_closed_gpus(const struct cluster *cluster, const struct node *node, const struct tenant *own,
+                            const struct tenant *other, const struct pool *held);
 
 struct occupancy {
     struct pool pool; /* what is left, with no regard to the caps, and with its CPUs not counted */

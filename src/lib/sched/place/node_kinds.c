@@ -37,6 +37,7 @@ static void list_facts(const struct node *node, struct buf *facts)
     seen->cores_kept_per_gpu = node->cores_kept_per_gpu;
     seen->mig_gpus = node->mig_gpus;
     seen->unconsumed_gpus = node->unconsumed_gpus;
+    seen->divisible_gpus = node->divisible_gpus;
     seen->sharing = node->sharing;
     seen->shares_one_gpu = node->shares_one_gpu;
     memcpy(seen->counted, node->counted, sizeof(seen->counted));
@@ -44,7 +45,8 @@ static void list_facts(const struct node *node, struct buf *facts)
     for (uint32_t i = 0; i < node->gpu_count; i++) {
         gpus[i].type = node->gpus[i].type;
         memcpy(gpus[i].found_types, node->gpus[i].found_types, sizeof(gpus[i].found_types));
-        gpus[i].slices = node->gpus[i].slices;
+        gpus[i].units = node->gpus[i].units;
+        gpus[i].bookable_mb = node->gpus[i].bookable_mb;
         gpus[i].mem_mb = node->gpus[i].mem_mb;
     }
     buf_resize(facts, sizeof(*node) + gpus_size);

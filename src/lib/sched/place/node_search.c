@@ -135,11 +135,13 @@ static struct offer *share_out(struct node_search *search, const struct node_cho
 
         uint64_t unconsumed = choice.pool.gpus & fit.node->unconsumed_gpus;
         choice.pool.gpus &= ~unconsumed;
-        VEC_PUSH(placement, (struct part){.node = offer->node,
-                                          .tasks = offer->given.tasks,
-                                          .mem_mb = fit_memory_mb(&fit, offer->given),
-                                          .pool = choice.pool,
-                                          .unconsumed_gpus = unconsumed});
+        VEC_PUSH(placement,
+                 (struct part){.node = offer->node,
+                               .tasks = offer->given.tasks,
+                               .mem_mb = fit_memory_mb(&fit, offer->given),
+                               .pool = choice.pool,
+                               .unconsumed_gpus = unconsumed,
+                               .sharing = search->request->exclusive ? SHARING_NONE : search->request->slices.sharing});
     }
     return NULL;
 }

@@ -9,6 +9,7 @@ struct part {
     uint64_t mem_mb; /* what the job may use; pool.mem_mb is 0 where the site keeps no count of memory */
     struct pool pool;
     uint64_t unconsumed_gpus; /* that the job may use, and keeps from no other */
+    enum sharing sharing;     /* the unit in which it asked for the slices that it has */
 };
 
 struct placement {

@@ -20,7 +20,7 @@ void pool_fill(struct pool *pool, const struct node *node)
     for (size_t i = 0; i < node->spec_cpu_count; i++)
         bits_drop(pool->cpus, node->spec_cpus[i]);
     for (uint32_t i = 0; i < node->gpu_count; i++)
-        pool->slices[i] = node->gpus[i].slices;
+        pool->slices[i] = WHOLE_GPU;
     recount(pool);
 }
 
@@ -57,12 +57,12 @@ void pool_remove(struct pool *pool, const struct pool *less)
 
 void pool_remove_on(const struct node *node, struct pool *pool, const struct pool *less)
 {
-    remove_some(pool, less, node->topology->words, node->sharing ? node->gpu_count : 0);
+    remove_some(pool, less, node->topology->words, node->gpu_count);
 }
 
 void pool_intersect_on(const struct node *node, struct pool *pool, const struct pool *other)
 {
-    size_t words = node->topology->words, gpus = node->sharing ? node->gpu_count : 0;
+    size_t words = node->topology->words, gpus = node->gpu_count;
     for (size_t i = 0; i < words; i++)
         pool->cpus[i] &= other->cpus[i];
     for (size_t i = 0; i < MAX_COUNTED_KINDS; i++)
@@ -78,12 +78,17 @@ void pool_recount_on(const struct node *node, struct pool *pool)
     pool->cpu_count = bits_count(pool->cpus, node->topology->words);
 }
 
+uint64_t pool_shared_gpus(const struct pool *pool, const struct node *node)
+{
+    uint64_t shared = 0;
+    for (uint32_t gpu = 0; gpu < node->gpu_count; gpu++)
+        shared |= (uint64_t)(pool->slices[gpu] < WHOLE_GPU) << gpu;
+    return shared;
+}
+
 uint64_t pool_whole_gpus(const struct pool *pool, const struct node *node)
 {
-    uint64_t gpus = pool->gpus;
-    EACH_BIT (gpu, node->sharing ? gpus : 0)
-        gpus &= pool->slices[gpu] < node->gpus[gpu].slices ? ~BIT(gpu) : UINT64_MAX;
-    return gpus;
+    return pool->gpus & ~pool_shared_gpus(pool, node);
 }
 
 bool pool_equals(const struct pool *a, const struct pool *b)
@@ -95,7 +100,7 @@ bool pool_covers(const struct pool *pool, const struct pool *wanted, const struc
 {
     struct pool there = *wanted;
     pool_intersect_on(node, &there, pool);
-    for (uint32_t gpu = 0; node->sharing && gpu < node->gpu_count; gpu++)
+    for (uint32_t gpu = 0; gpu < node->gpu_count; gpu++)
         if (wanted->slices[gpu] && !(pool->gpus & BIT(gpu)))
             return false;
     return pool_equals(&there, wanted) && !(wanted->gpus & ~pool_whole_gpus(pool, node));

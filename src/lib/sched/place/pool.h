@@ -1,10 +1,11 @@
 /* pool: some of one node's resources, such as what is free there or what a job holds, and arithmetic on them. */
 #pragma once
 
+#include "lib/model/gpu_parts.h"
 #include "lib/model/topology.h"
 
 /* Bit i of `cpus` is logical CPU i, and of `gpus` the node's i-th GPU. A job with part of a
- * GPU takes slices and leaves its bit alone. */
+ * GPU takes slices, which are billionths of it, and leaves its bit alone. */
 struct pool {
     uint64_t cpus[CPU_WORDS];
     uint64_t gpus, mem_mb;
@@ -30,7 +31,8 @@ bool pool_covers(const struct pool *pool, const struct pool *wanted, const struc
 bool pool_equals(const struct pool *a, const struct pool *b);
 void pool_add_cpu(struct pool *pool, uint32_t cpu);
 
-/* The GPUs of which no job has any part. */
+/* Of what is free: the GPUs of which some job has a part, and those that are there and of which none has. */
+uint64_t pool_shared_gpus(const struct pool *pool, const struct node *node);
 uint64_t pool_whole_gpus(const struct pool *pool, const struct node *node);
 
 static inline bool pool_has_cpu(const struct pool *pool, uint32_t cpu)

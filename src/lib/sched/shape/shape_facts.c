@@ -1,5 +1,7 @@
 #include "lib/sched/shape/shape_facts.h"
 
+#include "lib/sched/place/slices.h"
+
 void shape_facts_done(struct shape_facts *facts)
 {
     free(facts->relaxed);
@@ -85,7 +87,7 @@ static void add_gres(struct tres_list *list, const struct demand *demand, const 
     }
     if (!request->group_types[0].count)
         add_gpus(list, demand->cluster, request->group_gpus, groups);
-    if (request->slices.sharing)
+    if (request->slices.sharing && request->slices.sharing != SHARING_PART)
         tres_add_named(list, "gres", sharing_name(request->slices.sharing), "",
                        (double)MAX(request->slices.per_node, (uint64_t)request->slices.per_task * part->tasks));
     for (size_t i = 0; i < MAX_COUNTED_KINDS && request->counted[i].kinds; i++) {
@@ -94,6 +96,22 @@ static void add_gres(struct tres_list *list, const struct demand *demand, const 
         tres_add_named(list, "gres", kind->name, count_bits(want->kinds) == 1 ? kind->type : "",
                        (double)MAX(want->per_node, want->per_task * part->tasks));
     }
+}
+
+/* An amount of memory is least of the largest GPU. No placement may then count for less than was asked. */
+static double least_part(const struct demand *demand)
+{
+    uint32_t least = WHOLE_GPU;
+    VEC_EACH (choice, &demand->choices) {
+        const struct node *previous = NULL;
+        VEC_EACH (node, &choice->nodes) {
+            struct fit fit = demand_fit(demand, *node, NULL);
+            EACH_BIT (gpu, fit.node == previous ? 0 : fit_divisible_gpus(&fit))
+                least = MIN(least, request_part_of(fit.request, &fit.node->gpus[gpu]));
+            previous = fit.node;
+        }
+    }
+    return (double)least / WHOLE_GPU;
 }
 
 static void list_tres(const struct demand *demand, const struct placement *smallest, const JobSpec *spec,
@@ -115,6 +133,9 @@ static void list_tres(const struct demand *demand, const struct placement *small
     cpus = MAX(cpus, nodes * request->min_cpus);
     if (request->mem_basis == MEMORY_BASIS__PER_CPU)
         mem_mb = request->mem_mb * cpus;
+    if (request->slices.sharing == SHARING_PART)
+        tres_add_named(list, "gres", "gpu", demand->cluster->gpu_types.items[request->slices.type],
+                       least_part(demand) * (double)nodes);
     tres_add(list, "cpu", (double)cpus);
     tres_add(list, "mem", (double)mem_mb);
     tres_add(list, "node", (double)nodes);
