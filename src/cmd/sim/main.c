@@ -23,7 +23,7 @@ enum { PROGRESS_EVERY_MS = 100, LARGEST_DUMP = 64 << 20 };
 
 struct sim {
     const char *conf, *trace_path, *partition, *accounts, *jobs_out, *html;
-    bool json;
+    bool json, is_immediate;
     struct words changes;
     struct arena arena;
     struct trace trace;
@@ -57,7 +57,9 @@ static const struct option_row rows[] = {
     {"set", 0, "KEY=VALUE", OPTION_CUSTOM, 0, read_change,
      "also replay with this added to slurm.conf; may be repeated"},
     {"accounts", 0, "FILE", TEXT(accounts), "shares, QOS and limits, from `sacctmgr dump`"},
-    {"jobs-out", 0, "FILE", TEXT(jobs_out), "write each job's times and GPUs as CSV; with --set, as changed"},
+    {"immediate", 0, NULL, OPTION_FLAG, offsetof(struct sim, is_immediate), NULL,
+     "leave out a job that cannot start when it comes"},
+    {"jobs-out", 0, "FILE", TEXT(jobs_out), "write each job's times, GPUs and nodes as CSV; with --set, as changed"},
     {"json", 0, NULL, OPTION_FLAG, offsetof(struct sim, json), NULL, "write JSON"},
     {"html", 0, "FILE", TEXT(html), "write a page with plots"},
 };
@@ -113,6 +115,7 @@ static bool prepare(struct sim *sim, struct sim_run *run, bool changed, struct e
     *run = (struct sim_run){.title = changed ? arena_strdup(&sim->arena, buf_text(&title)) : "as it is",
                             .trace = &sim->trace,
                             .partition = sim->partition,
+                            .is_immediate = sim->is_immediate,
                             .progress = isatty(STDERR_FILENO) ? show_progress : NULL};
     run->cluster = conf_load(&(struct conf_source){path_or_within(&sim->arena, sim->conf, "slurm.conf"), true,
                                                    wiring_file_read, .added = changed ? &sim->changes : NULL},

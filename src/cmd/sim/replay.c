@@ -5,6 +5,7 @@
 #include "cmd/sim/requests.h"
 #include "cmd/sim/tally.h"
 #include "lib/base/heap.h"
+#include "lib/base/hostlist.h"
 #include "lib/explain/infeasible.h"
 #include "lib/model/job_state.h"
 #include "lib/model/record.h"
@@ -49,22 +50,43 @@ static enum linking judge_links(const struct cluster *cluster, const struct plac
                                                                                                  : LINKS_WORSE;
 }
 
+static void format_gpus(struct buf *out, const struct node *node, const struct part *part)
+{
+    size_t count = 0;
+    for (uint32_t gpu = 0; gpu < node->gpu_count; gpu++) {
+        if (!(part->pool.gpus & BIT(gpu)) && !part->pool.slices[gpu])
+            continue;
+        if (!count++) {
+            buf_separate(out, ";");
+            buf_puts(out, node->name);
+        }
+        buf_puts(out, count == 1 ? ":" : "+");
+        buf_number(out, gpu);
+        if (!part->pool.slices[gpu])
+            continue;
+        buf_puts(out, "@");
+        format_gpu_count(out, (double)part->pool.slices[gpu] / WHOLE_GPU);
+    }
+}
+
 static const char *name_gpus(struct sim_run *run, const struct placement *placement)
 {
     SCOPED(buf, text);
-    VEC_EACH (part, placement) {
-        EACH_BIT (gpu, part->pool.gpus) {
-            if (gpu == lowest_bit(part->pool.gpus)) {
-                buf_separate(&text, ";");
-                buf_puts(&text, run->cluster->nodes.items[part->node].name);
-                buf_puts(&text, ":");
-            } else {
-                buf_puts(&text, "+");
-            }
-            buf_number(&text, gpu);
-        }
-    }
+    VEC_EACH (part, placement)
+        format_gpus(&text, &run->cluster->nodes.items[part->node], part);
     return arena_strdup(&run->arena, buf_text(&text));
+}
+
+static const char *name_nodes(struct sim_run *run, const struct placement *placement)
+{
+    SCOPED(words, names);
+    SCOPED(buf, list);
+    if (placement->count == 1)
+        return run->cluster->nodes.items[placement->items->node].name;
+    VEC_EACH (part, placement)
+        VEC_PUSH(&names, run->cluster->nodes.items[part->node].name);
+    hostlist_fold(&list, names.items, names.count, FOLD_FOR_PROGRAMS);
+    return arena_strdup(&run->arena, buf_text(&list));
 }
 
 static void enqueue(struct replay *replay, struct replayed_job *job)
@@ -89,6 +111,7 @@ static void begin_run(struct replay *replay, struct replayed_job *job)
         .start_s = replay->now - EPOCH,
         .nodes = (uint32_t)placement->count,
         .gpus = name_gpus(run, placement),
+        .node_list = name_nodes(run, placement),
         .linking = judge_links(run->cluster, placement),
     };
     alloc_list_tres(job->sched.alloc, run->cluster, &job->used);
@@ -238,22 +261,50 @@ static int64_t next_time(const struct replay *replay)
     return MAX(replay->now, MIN(next, MIN(wake, weighing)));
 }
 
+static void stop_those_due(struct replay *replay)
+{
+    while (next_stop_time(replay) <= replay->now) {
+        struct replayed_job *job = CONTAINER_OF(heap_first(&replay->stops), struct replayed_job, stop);
+        stop_job(replay, job, job->stop_event);
+    }
+}
+
+static void settle(struct replay *replay)
+{
+    if (replay->now >= sched_weighing_time(replay->sched))
+        sched_weigh(replay->sched, (double)replay->now, true);
+    while (sched_has_news(replay->sched, replay->now))
+        decide(replay);
+}
+
+/* The job may start once the victims that it has chosen are gone, if they have no grace time. */
+static void start_or_leave_out(struct replay *replay, size_t index)
+{
+    do {
+        stop_those_due(replay);
+        settle(replay);
+    } while (next_stop_time(replay) <= replay->now);
+    struct replayed_job *job = replay->live[index];
+    if (!job || replay->run->results[index].ran)
+        return;
+    omissions_add(&replay->run->omitted, &replay->run->trace->jobs.items[index], "it could not start when it came", "");
+    apply_event(replay, job, JOB_END);
+}
+
 static void play(struct replay *replay)
 {
     for (int64_t now = next_time(replay); now != NEVER; now = next_time(replay)) {
         replay->now = now;
         if (replay->submitted > replay->done) /* so a job that is left out adds no time */
             tally_pass_time(replay->tally, now - EPOCH);
-        while (next_stop_time(replay) <= now) {
-            struct replayed_job *job = CONTAINER_OF(heap_first(&replay->stops), struct replayed_job, stop);
-            stop_job(replay, job, job->stop_event);
+        stop_those_due(replay);
+        while (next_submission_time(replay) <= now) {
+            size_t index = replay->submitted++;
+            submit(replay, index);
+            if (replay->run->is_immediate)
+                start_or_leave_out(replay, index);
         }
-        while (next_submission_time(replay) <= now)
-            submit(replay, replay->submitted++);
-        if (now >= sched_weighing_time(replay->sched))
-            sched_weigh(replay->sched, (double)now, true);
-        while (sched_has_news(replay->sched, now))
-            decide(replay);
+        settle(replay);
         if (replay->run->progress)
             replay->run->progress(replay->run, replay->done);
     }

@@ -13,6 +13,7 @@ enum { MAX_CAUSES = 20 };
 struct asking {
     JobSpec spec;
     char gpus[TRES_NAME_SIZE];
+    bool shares_gpus; /* its partition lets it have a part of one */
 };
 
 struct trace_requests {
@@ -42,6 +43,13 @@ static char *write_gpus(struct asking *asking, const struct traced *job, uint32_
     return asking->gpus;
 }
 
+static char *write_part(struct asking *asking, const struct traced *job)
+{
+    snprintf(asking->gpus, sizeof(asking->gpus), "%.64s%s0.%09u", job->gpu_type, *job->gpu_type ? ":" : "",
+             job->gpu_billionths);
+    return asking->gpus;
+}
+
 static void ask_for_memory(JobSpec *spec, const struct traced *job, uint32_t nodes, uint32_t cpus, bool evenly)
 {
     if (evenly || (!cpus && !job->gpus)) {
@@ -63,7 +71,10 @@ static void ask_for(struct asking *asking, const struct traced *job, uint32_t no
     uint32_t cpus = job->cpus ? MAX(job->cpus, nodes) : 0;
     spec->min_nodes = spec->max_nodes = nodes;
     spec->gpus = spec->gpus_per_node = "";
-    if (job->gpus && evenly && job->gpus % nodes == 0)
+    bool is_part = job->gpu_billionths && asking->shares_gpus;
+    if (is_part)
+        spec->gpus = write_part(asking, job);
+    else if (job->gpus && evenly && job->gpus % nodes == 0)
         spec->gpus_per_node = write_gpus(asking, job, job->gpus / nodes);
     else if (job->gpus)
         spec->gpus = write_gpus(asking, job, job->gpus);
@@ -74,11 +85,11 @@ static void ask_for(struct asking *asking, const struct traced *job, uint32_t no
     } else if (cpus) {
         spec->ntasks = cpus;
         spec->cpus_per_task = 1;
-    } else if (job->gpus) {
+    } else if (job->gpus && !is_part) {
         spec->cpus_per_gpu = 1;
     }
     if (job->mem_mb)
-        ask_for_memory(spec, job, nodes, cpus, evenly);
+        ask_for_memory(spec, job, nodes, cpus, evenly || is_part);
 }
 
 /* The layout of a job with a blank node count, on the empty cluster. */
@@ -111,7 +122,8 @@ static void find_layout(struct trace_requests *requests, struct asking *asking, 
 static const struct job_layout *layout_of(struct trace_requests *requests, struct asking *asking,
                                           const struct traced *job, const struct partition *partition)
 {
-    const uint64_t key[] = {(uintptr_t)partition, (uintptr_t)job->gpu_type, job->gpus, job->cpus, job->mem_mb};
+    const uint64_t key[] = {(uintptr_t)partition, (uintptr_t)job->gpu_type, job->gpus, job->gpu_billionths, job->cpus,
+                            job->mem_mb};
     struct job_layout *layout = map_get(&requests->layouts, key, sizeof(key));
     if (!layout) {
         layout = ARENA_NEW(&requests->run->arena, struct job_layout, 1);
@@ -124,7 +136,8 @@ static const struct job_layout *layout_of(struct trace_requests *requests, struc
 static struct shape *make_shape(struct trace_requests *requests, const struct traced *job, struct error *err)
 {
     const struct partition *partition = run_partition_of(requests->run, job);
-    struct asking asking = {JOB_SPEC__INIT};
+    struct asking asking = {.spec = JOB_SPEC__INIT,
+                            .shares_gpus = partition_gpu_sharing(requests->run->cluster, partition) != GPU_SHARING_NO};
     JobSpec *spec = &asking.spec;
     uint32_t limit_s = job->limit_s ? job->limit_s : MAX(job->duration_s, 1);
     spec->user = (char *)text_or(job->user, "anyone");

@@ -26,7 +26,8 @@ struct job_result {
     bool ran;
     int64_t start_s, end_s; /* on the trace's clock */
     uint32_t nodes;
-    const char *gpus; /* "v01:0+1;v02:4" */
+    const char *gpus; /* "v01:0+1;v02:4", or "v01:3@0.46" */
+    const char *node_list;
     enum linking linking;
 };
 
@@ -43,6 +44,7 @@ struct sim_run {
     struct cluster *cluster;
     const char *partition; /* for every job; or NULL */
     Accounts *accounts;    /* which the replay takes over; or NULL */
+    bool is_immediate;     /* a job that cannot start when it comes is left out */
     void (*progress)(const struct sim_run *run, size_t done);
 
     struct arena arena;

@@ -42,12 +42,14 @@ void format_jobs_csv(struct buf *out, const struct sim_run *run)
     const struct traced **by_row = xcalloc(trace->rows + 1, sizeof(*by_row));
     VEC_EACH (job, &trace->jobs)
         by_row[job->row] = job;
-    buf_puts(out, "row,submit_s,start_s,end_s,nodes,gpus\n");
+    buf_puts(out, "row,submit_s,start_s,end_s,nodes,gpus,nodelist\n");
     for (uint32_t row = 1; row <= trace->rows; row++) {
         const struct job_result *result = by_row[row] ? &run->results[by_row[row] - trace->jobs.items] : NULL;
-        if (result && result->ran)
-            buf_printf(out, "%u,%" PRId64 ",%" PRId64 ",%" PRId64 ",%u,%s\n", row, by_row[row]->submit_s,
-                       result->start_s, result->end_s, result->nodes, result->gpus);
+        if (!result || !result->ran)
+            continue;
+        const char *quote = strchr(result->node_list, ',') ? "\"" : "";
+        buf_printf(out, "%u,%" PRId64 ",%" PRId64 ",%" PRId64 ",%u,%s,%s%s%s\n", row, by_row[row]->submit_s,
+                   result->start_s, result->end_s, result->nodes, result->gpus, quote, result->node_list, quote);
     }
     free(by_row);
 }

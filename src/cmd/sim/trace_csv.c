@@ -78,7 +78,7 @@ static void read_row(struct trace *trace, const struct text_table *table, const 
     job.submit_s = (int64_t)values[SUBMIT];
     job.duration_s = (uint32_t)ceil(values[DURATION]);
     job.limit_s = (uint32_t)ceil(values[LIMIT]);
-    job.gpus = (uint32_t)ceil(values[GPUS]);
+    bool is_rounded = traced_set_gpus(&job, values[GPUS]);
     job.nodes = (uint32_t)ceil(values[NODES]);
     job.cpus = (uint32_t)ceil(values[CPUS]);
     job.mem_mb = (uint64_t)ceil(values[MEMORY]);
@@ -87,7 +87,7 @@ static void read_row(struct trace *trace, const struct text_table *table, const 
     job.account = trace_name(trace, table_cell(table, columns[ACCOUNT]));
     job.qos = trace_name(trace, table_cell(table, columns[QOS]));
     job.partition = trace_name(trace, table_cell(table, columns[PARTITION]));
-    trace->assumed[ASSUMED_WHOLE] += job.gpus != values[GPUS] || job.cpus != values[CPUS];
+    trace->assumed[ASSUMED_WHOLE] += is_rounded || job.cpus != values[CPUS];
     trace_keep(trace, &job);
 }
 

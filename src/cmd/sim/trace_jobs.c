@@ -2,12 +2,14 @@
 
 #include <math.h>
 
+#include "lib/model/gpu_parts.h"
+
 const struct wording assumption_wordings[ASSUMPTIONS] = {
     [ASSUMED_LIMIT] = {"limit", "a blank limit is the duration"},
     [ASSUMED_CPUS] = {"cpus", "blank CPUs are one for each GPU, and at least one on each node"},
     [ASSUMED_NODES] = {"nodes", "a blank node count is the fewest nodes that hold the job"},
     [ASSUMED_MEMORY] = {"memory", "blank memory is the config's default"},
-    [ASSUMED_WHOLE] = {"whole", "part of a GPU or of a CPU is rounded up"},
+    [ASSUMED_WHOLE] = {"whole", "part of a CPU, or of a GPU beyond the first, is rounded up"},
     [ASSUMED_OVERRUN] = {"overrun", "a job that ran past its limit does so again"},
     [ASSUMED_UNFINISHED] = {"unfinished", "a job that had not ended runs for as long as it had"},
     [ASSUMED_STEPS] = {"steps", "a line about part of a job is no job"},
@@ -46,6 +48,17 @@ struct traced trace_begin_job(struct trace *trace, uint32_t line)
 {
     return (struct traced){
         .row = ++trace->rows, .line = line, .user = "", .account = "", .qos = "", .partition = "", .gpu_type = ""};
+}
+
+bool traced_set_gpus(struct traced *job, double gpus)
+{
+    job->gpus = (uint32_t)ceil(gpus);
+    job->gpu_billionths = 0;
+    if (gpus <= 0 || gpus >= 1)
+        return job->gpus != gpus;
+    uint32_t billionths = (uint32_t)(gpus * WHOLE_GPU + 0.001); /* 0.29 is a little less than that in binary */
+    job->gpu_billionths = MIN(MAX(billionths, SMALLEST_FRACTION), WHOLE_GPU - 1);
+    return billionths < SMALLEST_FRACTION;
 }
 
 void trace_keep(struct trace *trace, const struct traced *job)

@@ -12,6 +12,7 @@ struct traced {
     uint32_t duration_s, limit_s; /* the second may be UNLIMITED */
     bool has_default_limit;       /* of its partition */
     uint32_t gpus, nodes, cpus;
+    uint32_t gpu_billionths; /* if it has only a part of its one GPU */
     uint64_t mem_mb;
     const char *user, *account, *qos, *partition, *gpu_type;
 };
@@ -69,6 +70,8 @@ enum { LONGEST_S = INT32_MAX };
 
 /* Gives it the next row. */
 struct traced trace_begin_job(struct trace *trace, uint32_t line);
+/* Less than 1 is a part of a GPU, and any more is rounded up. Returns whether the count had to be changed. */
+bool traced_set_gpus(struct traced *job, double gpus);
 void trace_keep(struct trace *trace, const struct traced *job);
 /* Always returns false. */
 bool trace_omit(struct trace *trace, const struct traced *job, const char *cause, const char *example);

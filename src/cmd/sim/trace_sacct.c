@@ -110,6 +110,16 @@ static bool read_count(const char *text, uint32_t *count)
     return ok;
 }
 
+static bool read_gpus(const char *text, double *gpus)
+{
+    uint32_t count = 0;
+    if (strchr(text, '.'))
+        return trace_number(text, gpus) && *gpus >= 0 && *gpus <= MAX_TASKS;
+    bool ok = read_count(text, &count);
+    *gpus = count;
+    return ok;
+}
+
 /* Such as "62.50G". */
 static bool read_size(const char *text, size_t length, uint64_t *mb)
 {
@@ -129,26 +139,27 @@ static bool read_tres(struct sacct_reader *reader, enum sacct_column column)
     SCOPED(arena, arena);
     SCOPED(words, entries);
     struct traced *job = &reader->job;
-    uint32_t all = 0, typed = 0, types = 0;
+    double all = 0, typed = 0;
+    uint32_t types = 0;
     bool ok = true;
     text_split(&arena, cell(reader, column), ",", &entries);
     VEC_EACH (entry, &entries) {
         const char *value = strchr(*entry, '='), *type = text_after(*entry, "gres/gpu:");
-        uint32_t count = 0;
+        double count = 0;
         if (!value)
             return reject(reader, column);
         value++;
         ok &= !text_after(*entry, "cpu=") || read_count(value, &job->cpus);
         ok &= !text_after(*entry, "node=") || read_count(value, &job->nodes);
         ok &= !text_after(*entry, "mem=") || read_size(value, strlen(value), &job->mem_mb);
-        ok &= !text_after(*entry, "gres/gpu=") || read_count(value, &all);
-        ok &= !type || read_count(value, &count);
+        ok &= !text_after(*entry, "gres/gpu=") || read_gpus(value, &all);
+        ok &= !type || read_gpus(value, &count);
         typed += count;
         if (type && column == ASKED)
             job->gpu_type = types++ ? "" : trace_name(reader->trace, arena_copy(&arena, type, strcspn(type, "=")));
     }
-    if (all || typed)
-        job->gpus = MAX(all, typed);
+    if (ok && MAX(all, typed) > 0)
+        traced_set_gpus(job, MIN(MAX(all, typed), MAX_TASKS));
     return ok || reject(reader, column);
 }
 

@@ -16,7 +16,7 @@ sched = declare_dependency(
     'queue/findings.c', 'queue/hold_outs.c', 'queue/levels.c', 'queue/queue_loan.c', 'queue/ticket_queue.c',
     'queue/turn_tree.c', 'queue/walk.c', 'queue/weighing.c',
     'shape/allowed_nodes.c', 'shape/interned.c', 'shape/request_key.c', 'shape/shape.c', 'shape/shape_class.c',
-    'shape/shape_facts.c',
+    'shape/job_mix.c', 'shape/shape_facts.c',
     'backfill/het_attempt.c', 'preempt/het_victims.c', 'shape/het_fit.c', 'shape/het_shape.c',
     dependencies: policy,
     implicit_include_directories: false,

@@ -176,6 +176,9 @@ void sched_enqueue(struct sched *sched, struct sched_job *job, struct shape *con
     struct queue_request request = {.shapes = shapes, .shape_count = count, .priority = priority, .id = id};
     if (ticket_queue_has_as_requested(sched->parts.queue, job, &request))
         return;
+    bool is_arrival = !sched_is_queued(job) && !sched->parts.loan;
+    for (size_t i = 0; is_arrival && i < count; i++)
+        shape_table_note_arrival(sched->parts.shapes, shapes[i]);
     sched_dequeue(sched, job);
     ticket_queue_add(sched->parts.queue, job, &request);
     job->sched = sched;

@@ -107,6 +107,26 @@ static void keep_to_counted_nodes(const struct window *window, const struct limi
     free(counted);
 }
 
+/* An amount of memory is less of a larger GPU, and so counts for less. Leaves in the pools only GPUs of which the job
+ * would take less than it just has. False if there is none. */
+static bool keep_to_larger_gpus(const struct window *window, const struct demand *demand, struct pool *pools)
+{
+    const struct cluster *cluster = window->books->cluster;
+    uint64_t tried = 0;
+    bool has_larger = false;
+    VEC_EACH (part, &window->own->placement)
+        tried = MAX(tried, pool_held_slices(&part->pool));
+    for (size_t node = 0; node < cluster->nodes.count; node++) {
+        for (uint32_t gpu = 0; gpu < cluster->nodes.items[node].gpu_count; gpu++) {
+            if (request_part_of(&demand->request, &cluster->nodes.items[node].gpus[gpu]) < tried)
+                has_larger = true;
+            else
+                pools[node].gpus &= ~BIT(gpu);
+        }
+    }
+    return has_larger;
+}
+
 /* A demand and its candidates, as they are cut down. */
 struct narrowing {
     const struct demand *demand;
@@ -152,10 +172,14 @@ static bool narrow(struct narrowing *narrowing, const struct window *window, con
         return false;
     const char *type_name = text_after(limit->record->tres, "gres/gpu:");
     int type = type_name ? cluster_find_gpu_type(window->books->cluster, type_name) : -1;
-    if (type > 0) {
+    if (type > 0 && narrowing->demand->request.slices.type != (uint32_t)type) {
         limit_gpu_type(window, narrowing->demand, limit, (uint32_t)type, own_pools(narrowing));
         return true;
     }
+    const struct request *request = &narrowing->demand->request;
+    bool is_by_memory = request->slices.sharing == SHARING_PART && request->gpu_mem_mb && !request->exclusive;
+    if (is_by_memory && (type_name || list_has("gres/gpu,billing", limit->record->tres)))
+        return keep_to_larger_gpus(window, narrowing->demand, own_pools(narrowing));
     if (limit_counts_nodes(limit) && limit->counter != NO_COUNTER) {
         keep_to_counted_nodes(window, limit, own_pools(narrowing));
         return true;

@@ -500,7 +500,9 @@ void books_list_users_with_room(const struct books_view *books, const struct dem
 bool books_place_on_whole(const struct books_view *books, const struct demand *demand, struct placement *placement)
 {
     struct candidates candidates = {.pools = books->whole, .among = free_index_list_whole(books->free_index, demand)};
-    return place_on_candidates(demand, candidates, placement);
+    struct demand timeless = *demand;
+    timeless.appetite = NULL;
+    return place_on_candidates(&timeless, candidates, placement);
 }
 
 static void check_node(const struct books *books, uint32_t node)

@@ -130,7 +130,7 @@ bool books_fit_free_for(const struct books_view *books, const struct demand *dem
 /* Lists, ascending, the users for whom the demand could fit what is free where it does not for NO_SUCH_USER, whatever
  * its memory. */
 void books_list_users_with_room(const struct books_view *books, const struct demand *demand, struct numbers *uids);
-/* Places the demand as if the cluster were empty and every node usable. */
+/* Places the demand as if the cluster were empty, every node usable, and no job had come before. */
 bool books_place_on_whole(const struct books_view *books, const struct demand *demand, struct placement *placement);
 
 /* Asserts the guarantees above. */

@@ -9,6 +9,7 @@ struct twin_count {
 };
 
 struct free_index {
+    const struct node *const *kinds; /* of each node */
     struct free_summary *nodes;
     uint32_t node_count;
     uint64_t *usable, *with_cpus, *with_gpus; /* sets of nodes; each is part of the one before */
@@ -23,6 +24,7 @@ struct free_index {
 struct free_index *free_index_new(const struct node_kinds *kinds, const struct pool *whole, size_t node_count)
 {
     struct free_index *index = xcalloc(1, sizeof(*index));
+    index->kinds = node_kinds_nodes(kinds);
     index->node_count = (uint32_t)node_count;
     index->words = divide_up(node_count, 64);
     index->nodes = xcalloc(node_count, sizeof(*index->nodes));
@@ -66,10 +68,24 @@ static void set_bit(uint64_t *bits, uint32_t bit, bool is_set)
         bits_drop(bits, bit);
 }
 
+static void summarize_gpus(const struct node *node, const struct pool *free, struct free_summary *summary)
+{
+    summary->gpus = (uint16_t)count_bits(free->gpus);
+    summary->whole_gpus = 0;
+    summary->billionths = summary->part_mb = 0;
+    EACH_BIT (gpu, free->gpus) {
+        uint32_t slices = free->slices[gpu];
+        uint64_t mb = slices == WHOLE_GPU ? node->gpus[gpu].mem_mb : amount_in(slices, node->gpus[gpu].bookable_mb);
+        summary->whole_gpus += slices == WHOLE_GPU;
+        summary->billionths = MAX(summary->billionths, slices);
+        summary->part_mb = MAX(summary->part_mb, (uint32_t)MIN(mb, UINT32_MAX));
+    }
+}
+
 void free_index_update(struct free_index *index, uint32_t node, const struct pool *free, bool is_usable, bool is_idle)
 {
     struct free_summary *summary = &index->nodes[node];
-    summary->gpus = (uint16_t)count_bits(free->gpus);
+    summarize_gpus(index->kinds[node], free, summary);
     summary->cpus = (uint16_t)free->cpu_count;
     summary->mem_mb = free->mem_mb;
     summary->is_idle = is_idle;
@@ -125,6 +141,12 @@ static inline uint32_t count_twin(struct free_index *index, uint32_t kind)
     return twins->count++;
 }
 
+static inline bool is_met_now(struct node_need need, const struct free_summary *node)
+{
+    return node_need_is_met(need, node, need.whole_gpus ? node->whole_gpus : node->gpus, node->cpus) &&
+           node->mem_mb >= need.mem_mb && node->billionths >= need.billionths && node->part_mb >= need.part_mb;
+}
+
 struct numbers *free_index_list_free(struct free_index *index, const struct demand *demand)
 {
     struct node_need need = index->is_naive ? (struct node_need){0} : node_need_of(&demand->request);
@@ -138,7 +160,7 @@ struct numbers *free_index_list_free(struct free_index *index, const struct dema
         EACH_BIT (bit, members[word] & among[word]) {
             uint32_t node = (uint32_t)(word * 64 + bit);
             const struct free_summary *summary = &index->nodes[node];
-            if (!node_need_is_met(need, summary, summary->gpus, summary->cpus) || summary->mem_mb < need.mem_mb)
+            if (!is_met_now(need, summary))
                 continue;
             if (!summary->is_idle || count_twin(index, summary->kind) < max_twins)
                 VEC_PUSH(&index->list, node);
@@ -167,7 +189,10 @@ void free_index_check(const struct free_index *index, uint32_t node, const struc
                       bool is_idle)
 {
     const struct free_summary *summary = &index->nodes[node];
-    assert(summary->gpus == count_bits(free->gpus));
+    struct free_summary fresh;
+    summarize_gpus(index->kinds[node], free, &fresh);
+    assert(summary->gpus == fresh.gpus && summary->whole_gpus == fresh.whole_gpus);
+    assert(summary->billionths == fresh.billionths && summary->part_mb == fresh.part_mb);
     assert(summary->cpus == free->cpu_count);
     assert(summary->mem_mb == free->mem_mb);
     assert(summary->is_idle == is_idle);

@@ -1,6 +1,6 @@
 /* free_index: lists the few nodes that are worth showing to placement.
  *
- * Placement costs far more for each node than comparing three counts does. The index has those counts for every node,
+ * Placement costs far more for each node than comparing a few counts does. The index has those counts for every node,
  * and the sets of usable nodes that have any CPU or any GPU free. A list leaves out the nodes that have too little, and
  * of idle nodes of one kind all but as many as the job could take.
  *
@@ -16,15 +16,17 @@
 /* What is free on a node, in brief. */
 struct free_summary {
     uint64_t mem_mb;
-    uint32_t kind; /* nodes that differ in their sleep count as different kinds here */
-    uint16_t gpus, cpus;
-    uint16_t all_cpus; /* free or not */
-    bool is_idle;      /* nothing is held, booked, reserved or out of service there */
+    uint32_t kind;       /* nodes that differ in their sleep count as different kinds here */
+    uint16_t gpus, cpus; /* the first counts those that are free in part too */
+    uint16_t whole_gpus;
+    uint32_t billionths, part_mb; /* the most that one GPU has */
+    uint16_t all_cpus;            /* free or not */
+    bool is_idle;                 /* nothing is held, booked, reserved or out of service there */
 };
 
 struct free_index;
 
-/* `whole` has each node's pool when the node is empty. No node is usable at first. */
+/* `whole` has each node's pool when the node is empty. The kinds are borrowed. No node is usable at first. */
 struct free_index *free_index_new(const struct node_kinds *kinds, const struct pool *whole, size_t node_count);
 void free_index_free(struct free_index *index);
 /* From then on a list has every usable node with a CPU that is free, or that the job might share. */

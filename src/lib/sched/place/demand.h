@@ -25,7 +25,8 @@ struct demand {
     const uint64_t *members;         /* the set of all the choices' nodes; only in a shape */
     const struct node *const
         *nodes; /* each node as placement is to see it (see node_kinds.h); NULL for the cluster's own */
-    const enum node_sleep *sleep; /* of each node; NULL if all are awake */
+    const enum node_sleep *sleep;        /* of each node; NULL if all are awake */
+    const struct gpu_appetite *appetite; /* or NULL */
 };
 
 void demand_done(struct demand *demand);
@@ -45,5 +46,6 @@ static inline struct fit demand_fit(const struct demand *demand, uint32_t node, 
         .request = &demand->request,
         .node = demand->nodes ? demand->nodes[node] : &demand->cluster->nodes.items[node],
         .free = free,
+        .appetite = demand->appetite,
     };
 }

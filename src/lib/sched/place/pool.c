@@ -91,6 +91,22 @@ uint64_t pool_whole_gpus(const struct pool *pool, const struct node *node)
     return pool->gpus & ~pool_shared_gpus(pool, node);
 }
 
+uint64_t pool_free_slices(const struct pool *pool)
+{
+    uint64_t sum = 0;
+    EACH_BIT (gpu, pool->gpus)
+        sum += pool->slices[gpu];
+    return sum;
+}
+
+uint64_t pool_held_slices(const struct pool *pool)
+{
+    uint64_t sum = (uint64_t)count_bits(pool->gpus) * WHOLE_GPU;
+    for (size_t gpu = 0; gpu < NODE_MAX_GPUS; gpu++)
+        sum += pool->slices[gpu];
+    return sum;
+}
+
 bool pool_equals(const struct pool *a, const struct pool *b)
 {
     return memcmp(a, b, offsetof(struct pool, cpu_count)) == 0;

@@ -35,6 +35,10 @@ void pool_add_cpu(struct pool *pool, uint32_t cpu);
 uint64_t pool_shared_gpus(const struct pool *pool, const struct node *node);
 uint64_t pool_whole_gpus(const struct pool *pool, const struct node *node);
 
+/* All the GPUs in billionths: of what is free, and of what a job holds. */
+uint64_t pool_free_slices(const struct pool *pool);
+uint64_t pool_held_slices(const struct pool *pool);
+
 static inline bool pool_has_cpu(const struct pool *pool, uint32_t cpu)
 {
     return bits_has(pool->cpus, cpu);

@@ -37,6 +37,9 @@ struct node_need node_need_of(const struct request *request)
         .cpus = shares_cpus ? 0 : (uint32_t)cpus,
         .mem_mb = least_mem_mb(request, cpus, gpus),
         .all_cpus = request->exclusive && !shares_cpus,
+        .whole_gpus = gpus > 0,
+        .billionths = request->slices.sharing ? MAX(request->slices.billionths, 1) : 0,
+        .part_mb = request->slices.sharing == SHARING_PART ? request->gpu_mem_mb : 0,
     };
 }
 

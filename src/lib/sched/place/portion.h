@@ -2,6 +2,7 @@
 #pragma once
 
 #include "lib/model/request.h"
+#include "lib/sched/place/appetite.h"
 #include "lib/sched/place/pool.h"
 
 struct portion {
@@ -22,6 +23,9 @@ struct node_need {
     uint32_t gpus, cpus;
     uint64_t mem_mb;
     bool all_cpus;
+    bool whole_gpus;     /* no job may have a part of those */
+    uint32_t billionths; /* of one GPU */
+    uint64_t part_mb;    /* likewise */
 };
 
 struct node_need node_need_of(const struct request *request);
@@ -32,6 +36,7 @@ struct fit {
     const struct request *request;
     const struct node *node;
     const struct pool *free;
+    const struct gpu_appetite *appetite; /* or NULL */
 };
 
 /* The node's GPUs of a type that have the memory that was asked for, free or not. Type 0 is any. */

@@ -2,12 +2,58 @@
 
 #include "lib/sched/place/choose.h"
 
-static uint32_t count_stranded(const struct fit *fit, uint32_t gpus, uint32_t cpus, uint64_t mem_mb)
+enum { THOUSANDTH = WHOLE_GPU / 1000 };
+
+/* What one GPU needs beside it: what jobs have asked for, and at least a core with its share of memory. */
+static struct gpu_appetite appetite_on(const struct fit *fit)
 {
     const struct node *node = fit->node;
+    struct gpu_appetite learnt = fit->appetite ? *fit->appetite : (struct gpu_appetite){0};
     uint64_t core_mem_mb = node_usable_mem_mb(node) * node->cpus_per_core / node_usable_cpus(node);
-    uint64_t served = MIN(cpus / node->cpus_per_core, core_mem_mb ? mem_mb / core_mem_mb : UINT64_MAX);
-    return gpus - (uint32_t)MIN(gpus, served);
+    return (struct gpu_appetite){.cpus = MAX(learnt.cpus, node->cpus_per_core),
+                                 .mem_mb = MAX(learnt.mem_mb, (double)core_mem_mb)};
+}
+
+/* The thousandths of a GPU that would be free, with too few CPUs or too little memory left to use them. */
+static double count_stranded(struct gpu_appetite appetite, uint64_t slices, uint32_t cpus, uint64_t mem_mb)
+{
+    double served = cpus / appetite.cpus;
+    if (appetite.mem_mb > 0)
+        served = MIN(served, (double)mem_mb / appetite.mem_mb);
+    return MAX(0, (double)slices / THOUSANDTH - served * 1000);
+}
+
+static void rank_stranding(const struct fit *fit, const struct choice *choice, uint32_t *keys)
+{
+    const struct pool *free = fit->free;
+    struct gpu_appetite appetite = appetite_on(fit);
+    uint64_t slices = pool_free_slices(free);
+    uint64_t taken = (uint64_t)count_bits(choice->pool.gpus) * WHOLE_GPU;
+    EACH_BIT (gpu, choice->gpus & ~choice->pool.gpus)
+        taken += choice->pool.slices[gpu];
+    double before = count_stranded(appetite, slices, free->cpu_count, free->mem_mb);
+    double after = count_stranded(appetite, slices - taken, free->cpu_count - choice->pool.cpu_count,
+                                  free->mem_mb - choice->pool.mem_mb);
+    keys[RANK_STRANDED] = (uint32_t)MAX(0, after - before + 0.5);
+}
+
+static uint32_t thousandths(uint32_t slices)
+{
+    return (slices + THOUSANDTH / 2) / THOUSANDTH;
+}
+
+static void rank_slices(const struct fit *fit, const struct choice *choice, uint32_t *keys)
+{
+    const struct slice_want *want = &fit->request->slices;
+    EACH_BIT (gpu, choice->gpus & ~choice->pool.gpus) {
+        uint32_t free = fit->free->slices[gpu];
+        if (want->shuns_company)
+            keys[RANK_COMPANY] += (uint32_t)divide_up(WHOLE_GPU - free, THOUSANDTH);
+        if (want->spread)
+            continue;
+        keys[RANK_NEWLY_SHARED] += free == WHOLE_GPU;
+        keys[RANK_LEFT_ON_GPU] += thousandths(free - choice->pool.slices[gpu]);
+    }
 }
 
 /* A set with no direct link comes after any that has one. Such sets are compared as they stand, and the others with the
@@ -25,13 +71,7 @@ static void rank_links(const struct choice *choice, uint32_t *keys)
 static void rank_leftovers(const struct fit *fit, const struct choice *choice, uint32_t *keys)
 {
     const struct topology *topology = fit->node->topology;
-    const struct pool *free = fit->free;
-    uint64_t before = pool_whole_gpus(free, fit->node), after = before & ~(choice->gpus | choice->pool.gpus);
-    uint32_t stranded = count_stranded(fit, count_bits(after), free->cpu_count - choice->pool.cpu_count,
-                                       free->mem_mb - choice->pool.mem_mb);
-    keys[RANK_STRANDED] =
-        stranded - MIN(stranded, count_stranded(fit, count_bits(before), free->cpu_count, free->mem_mb));
-    keys[RANK_NEWLY_SHARED] = fit->request->slices.spread ? 0 : count_bits(choice->gpus & ~choice->pool.gpus & before);
+    uint64_t before = pool_whole_gpus(fit->free, fit->node), after = before & ~(choice->gpus | choice->pool.gpus);
     keys[RANK_OPENS_NODE] = after && before == first_bits(topology->gpu_count);
     keys[RANK_FREE_GPUS] = count_bits(before);
     if (!topology->scores)
@@ -65,6 +105,8 @@ struct rank rank_of(const struct fit *fit, struct portion portion, struct portio
         rank.keys[RANK_UNLINKED] = true;
         rank.keys[RANK_MIG_SLICES] = count_bits(choice.gpus & fit->node->mig_gpus);
     }
+    rank_stranding(fit, &choice, rank.keys);
+    rank_slices(fit, &choice, rank.keys);
     rank_leftovers(fit, &choice, rank.keys);
     rank.keys[RANK_CROWDING] = uses_gpus ? 0 : choice.crowding_cpus;
     rank.keys[RANK_FAR_CORES] = choice.far_cpus;

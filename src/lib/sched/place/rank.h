@@ -8,13 +8,15 @@ enum rank_key {
     RANK_SLEEP,
     RANK_UNLINKED,
     RANK_MIG_SLICES, /* for a job with several GPUs there */
+    RANK_COMPANY,    /* with --gpu-share=spread: how much of its GPU others have */
     RANK_WEIGHT,
     RANK_WRONG_KIND, /* has GPUs and the job wants none; or cannot take an even share of a GPU job */
     RANK_LINKS,
     RANK_CROWDING, /* for a job without GPUs: cores taken that are near free ones */
     RANK_LOAD,     /* only under LLN */
-    RANK_STRANDED, /* free GPUs that would be left without a core or memory */
+    RANK_STRANDED, /* how much more free GPU would be left with too few CPUs or too little memory */
     RANK_NEWLY_SHARED,
+    RANK_LEFT_ON_GPU,
     RANK_OPENS_NODE,
     RANK_BREAKS_PAIRS,
     RANK_FAR_CORES,

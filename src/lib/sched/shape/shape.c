@@ -2,6 +2,7 @@
 
 #include <assert.h>
 
+#include "lib/sched/shape/job_mix.h"
 #include "lib/sched/shape/request_key.h"
 #include "lib/sched/shape/shape_class.h"
 
@@ -33,6 +34,7 @@ struct shape_table {
     infeasible_explainer *explainer;
     struct allowed_nodes_table *allowed_nodes;
     struct shape_groups groups;
+    struct job_mix *mix;
     struct intern_table stems;
     struct side_slots slots;
     struct map by_key;
@@ -226,6 +228,7 @@ struct shape_table *shape_table_new(const struct books_view *books, struct polic
     table->books = books;
     table->policy = policy;
     table->allowed_nodes = allowed_nodes_table_new();
+    table->mix = job_mix_new(books->cluster);
     return table;
 }
 
@@ -236,6 +239,7 @@ void shape_table_free(struct shape_table *table)
     intern_table_done(&table->stems);
     shape_groups_done(&table->groups);
     allowed_nodes_table_free(table->allowed_nodes);
+    job_mix_free(table->mix);
     free(table);
 }
 
@@ -248,6 +252,12 @@ void shape_table_outdate(struct shape_table *table)
 {
     table->edition++;
     allowed_nodes_outdate(table->allowed_nodes);
+}
+
+void shape_table_note_arrival(struct shape_table *table, const struct shape *shape)
+{
+    EACH_MEMBER (member, shape)
+        job_mix_add(table->mix, shape_partition(member), shape_smallest(member));
 }
 
 size_t shape_table_count(const struct shape_table *table)
@@ -319,6 +329,7 @@ struct shape *shape_table_get(struct shape_table *table, const struct partition 
     const struct books_view *books = table->books;
     struct demand demand = {.cluster = books->cluster, .partition = partition, .nodes = books->placed_nodes};
     demand.sleep = books->sleep;
+    demand.appetite = job_mix_appetite(table->mix, partition);
     if (!request_build(books->cluster, partition, spec, &demand.request, err))
         return NULL;
     demand.request.spare_s = limit_s == UNLIMITED ? 0 : (60 - limit_s % 60) % 60;

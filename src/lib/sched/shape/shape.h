@@ -87,6 +87,8 @@ void shape_table_free(struct shape_table *table);
 void shape_table_set_explainer(struct shape_table *table, infeasible_explainer *explainer);
 /* The shapes that there are stay with their users, and are given to no others. */
 void shape_table_outdate(struct shape_table *table);
+/* A job of the shape has joined the queue; see job_mix.h. */
+void shape_table_note_arrival(struct shape_table *table, const struct shape *shape);
 size_t shape_table_count(const struct shape_table *table);
 
 /* See sched_get_exact_shape(). */

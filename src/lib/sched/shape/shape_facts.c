@@ -234,6 +234,9 @@ static struct footprint footprint_of(const struct placement *placement)
     };
     VEC_EACH (part, placement) {
         footprint.tasks += part->tasks;
+        footprint.cpus += part->pool.cpu_count;
+        footprint.mem_mb += part->pool.mem_mb;
+        footprint.gpus += (double)pool_held_slices(&part->pool) / WHOLE_GPU;
         footprint.most_tasks = MAX(footprint.most_tasks, part->tasks);
     }
     return footprint;
