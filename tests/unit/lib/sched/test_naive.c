@@ -24,6 +24,9 @@ static const char *const sharing_rules[] = {"OverSubscribe=FORCE:2", "OverSubscr
                                             "Exclusive=USER",        "MaxCPUsPerNode=5",
                                             "MaxCPUsPerSocket=2",    "Exclusive=USER OverSubscribe=FORCE:2"};
 
+/* From this seed on, most jobs want a part of a GPU. Some of the seeds have each of the other things too. */
+enum { FIRST_PART_SEED = 1 << 29, PART_SEEDS = 25 };
+
 static const char pairs[] = "NodeName=a[1-9] Name=gpu Type=x File=/dev/nvidia0 Cores=0-3 Links=-1,2,0,0\n"
                             "NodeName=a[1-9] Name=gpu Type=x File=/dev/nvidia1 Cores=0-3 Links=2,-1,0,0\n"
                             "NodeName=a[1-9] Name=gpu Type=x File=/dev/nvidia2 Cores=4-7 Links=0,0,-1,2\n"
@@ -64,7 +67,7 @@ struct pair {
 };
 
 static struct {
-    size_t starts, backfilled, bookings, passes_saved, actions, forecasts, components;
+    size_t starts, backfilled, bookings, passes_saved, actions, forecasts, components, neighbours, strangers;
 } seen;
 
 static void side_begin(struct side *side, const struct cluster *cluster, bool with_reservation)
@@ -88,7 +91,31 @@ static void side_begin(struct side *side, const struct cluster *cluster, bool wi
 
 static bool has_sharing(uint64_t seed)
 {
-    return seed >= FIRST_HET_SEED ? seed % 3 == 0 : seed >= FIRST_SHARING_SEED;
+    return seed >= FIRST_PART_SEED ? seed % 3 == 0 : seed >= FIRST_SHARING_SEED;
+}
+
+static bool has_parts(uint64_t seed)
+{
+    return seed >= FIRST_PART_SEED && seed < FIRST_HET_SEED;
+}
+
+/* Cards of three sizes, of which some may not be enforced. The last node of each kind has shards. */
+static void describe_cards(struct cluster *cluster, uint64_t seed)
+{
+    bool all_are_enforced = pick(&seed, 2);
+    VEC_EACH (node, &cluster->nodes) {
+        size_t index = (size_t)(node - cluster->nodes.items);
+        node->sharing = index == 8 || index == 11 ? SHARING_SHARD : SHARING_NONE;
+        for (struct gpu *gpu = node->gpus; gpu && gpu < node->gpus + node->gpu_count; gpu++) {
+            gpu->mem_mb = index < 3 ? 40960 : index < 9 ? 81920 : 16384;
+            gpu->bookable_mb = gpu->mem_mb - (index % 2 ? 400 : 0);
+            gpu->limit = all_are_enforced || index % 3 ? GPU_LIMIT__driver : GPU_LIMIT__watch;
+            gpu->units = node->sharing ? 3 : 0;
+        }
+    }
+    cluster->settings.gres_types = "gpu,shard";
+    VEC_EACH (partition, &cluster->partitions)
+        partition->defaults.gpu_sharing = (enum gpu_sharing)pick(&seed, GPU_SHARING_NO);
 }
 
 static const char *sharing_partitions(struct arena *arena, uint64_t seed)
@@ -121,6 +148,8 @@ static struct pair *pair_new(uint64_t seed)
     write_text("gres.conf", pairs);
     pair->cluster = conf_load(&(struct conf_source){"./slurm.conf", true}, &problems);
     assert_non_null(pair->cluster);
+    if (has_parts(seed))
+        describe_cards(pair->cluster, seed);
     pair->is_varied = pick(dice, 2);
     pair->now = pair->next_arrival = START;
     for (size_t i = 0; i < 2; i++)
@@ -195,6 +224,24 @@ static uint32_t ask_to_share(struct pair *pair, JobSpec *spec, uint32_t partitio
     return pick(dice, 4) ? (uint32_t)pair->cluster->partitions.count - 1 - pick(dice, 2) : partition;
 }
 
+static void ask_for_part(uint64_t *dice, JobSpec *spec)
+{
+    spec->uid = (uint32_t)spec->user[0];
+    if (!pick(dice, 3))
+        return;
+    spec->gres = spec->gpus = "";
+    spec->cpus_per_task = 1;
+    spec->mem_mb = 200 + spec->mem_mb / 4;
+    spec->time_limit_min += spec->time_limit_min == UNLIMITED ? 0 : 60;
+    spec->gpu_share = pick(dice, 8) ? "" : "spread";
+    if (!pick(dice, 8))
+        spec->gres = ONE_OF(dice, "shard:1", "shard:2");
+    else if (spec->max_nodes == 1 && pick(dice, 2))
+        spec->gpus = ONE_OF(dice, "0.25", "0.5", "x:0.7");
+    else
+        spec->gpu_mem_mb = UINT64_C(10240) << pick(dice, 3);
+}
+
 /* Few classes and many sizes, so that there is much to pass over. */
 static void make_job(struct pair *pair)
 {
@@ -214,6 +261,8 @@ static void make_job(struct pair *pair)
     uint32_t first = pair->is_varied && !pick(dice, 3) ? 1 + pick(dice, 2) : 0, count = 1 + (first && !pick(dice, 3));
     if (has_sharing(pair->seed))
         first = ask_to_share(pair, &spec, first);
+    if (has_parts(pair->seed))
+        ask_for_part(dice, &spec);
     for (struct side *side = pair->sides; side < pair->sides + 2; side++) {
         struct twin_job *job = &side->jobs[pair->submitted];
         for (uint32_t i = 0; i < count; i++)
@@ -244,7 +293,8 @@ static void enqueue_het(struct side *side, uint32_t first, uint32_t count)
 static void submit(struct pair *pair)
 {
     uint32_t first = pair->submitted;
-    bool is_het = pair->seed >= FIRST_HET_SEED && first + 3 <= JOBS && !pick(&pair->dice, 3);
+    bool has_hets = has_parts(pair->seed) ? pair->seed % 5 == 0 : pair->seed >= FIRST_HET_SEED;
+    bool is_het = has_hets && first + 3 <= JOBS && !pick(&pair->dice, 3);
     uint32_t count = is_het ? 2 + pick(&pair->dice, 2) : 1;
     for (uint32_t i = 0; i < count; i++)
         make_job(pair);
@@ -283,6 +333,58 @@ static void compare(const struct pair *pair)
                      fault);
         seen.bookings += sched_booking(job, &unused) != NULL;
     }
+}
+
+static bool allows_strangers(const struct twin_job *job, const struct gpu *gpu)
+{
+    const struct shape *shape = job->sched.alloc->shape;
+    enum gpu_sharing rule = shape_partition(shape)->defaults.gpu_sharing;
+    if (rule == GPU_SHARING_USER)
+        return false;
+    return rule == GPU_SHARING_ALL || shape_request(shape)->slices.sharing == SHARING_SHARD ||
+           gpu->limit == GPU_LIMIT__driver;
+}
+
+/* By what each job asked for, and not by the scheduler's own unit. */
+static double part_asked(const struct request *request, const struct gpu *gpu)
+{
+    if (request->slices.sharing == SHARING_SHARD)
+        return request->slices.per_node / 3.0;
+    return request->gpu_mem_mb ? MIN(1, (double)request->gpu_mem_mb / (double)gpu->bookable_mb)
+                               : request->slices.billionths / 1e9;
+}
+
+static void check_card(const struct pair *pair, uint32_t node, uint32_t index)
+{
+    const struct gpu *gpu = &pair->cluster->nodes.items[node].gpus[index];
+    const struct twin_job *first = NULL;
+    bool has_strangers = false, all_allow = true;
+    double booked = 0;
+    for (const struct twin_job *job = pair->sides[0].jobs; job < pair->sides[0].jobs + pair->submitted; job++) {
+        const struct alloc *alloc = job->sched.alloc;
+        for (size_t i = 0; alloc && i < alloc->placement.count; i++) {
+            const struct part *part = &alloc->placement.items[i];
+            bool is_whole = part->pool.gpus & BIT(index);
+            if (part->node != node || (!is_whole && !part->pool.slices[index]))
+                continue;
+            booked += is_whole ? 1 : part_asked(shape_request(alloc->shape), gpu);
+            seen.neighbours += first != NULL;
+            first = first ? first : job;
+            has_strangers |= alloc->tenant.uid != first->sched.alloc->tenant.uid;
+            all_allow &= allows_strangers(job, gpu);
+        }
+    }
+    seen.strangers += has_strangers;
+    if (booked > 1 + 1e-9 || (has_strangers && !all_allow))
+        fail_msg("seed %u, at %d: GPU %u of node %u is wrongly shared", (unsigned)pair->seed, (int)(pair->now - START),
+                 index, node);
+}
+
+static void check_cards(const struct pair *pair)
+{
+    for (uint32_t node = 0; node < NODES; node++)
+        for (uint32_t gpu = 0; gpu < pair->cluster->nodes.items[node].gpu_count; gpu++)
+            check_card(pair, node, gpu);
 }
 
 /* Most jobs end early, and a few late. Returns whether the first to start had only just been submitted. */
@@ -325,6 +427,8 @@ static void run(struct pair *pair)
             fail_msg("seed %u, at %d: a pass was needed", (unsigned)pair->seed, (int)(pair->now - START));
         seen.passes_saved += !has_news;
         compare(pair);
+        if (has_parts(pair->seed))
+            check_cards(pair);
     }
     fail_msg("seed %u, at %d: the passes never settle", (unsigned)pair->seed, (int)(pair->now - START));
 }
@@ -437,6 +541,16 @@ TEST(and_so_they_are_with_heterogeneous_jobs)
     assert_true(seen.components > seeds * JOBS / 2);
 }
 
+TEST(so_are_they_with_parts_of_gpus_and_no_card_is_wrongly_shared)
+{
+    uint32_t seeds = PART_SEEDS;
+    assert_true(!getenv("BERTH_TURNS") || parse_u32(getenv("BERTH_TURNS"), &seeds));
+    size_t backfilled = seen.backfilled;
+    for (uint64_t seed = 0; seed < seeds; seed++)
+        play(FIRST_PART_SEED + seed);
+    assert_true(seen.backfilled > backfilled + seeds && seen.strangers > seeds && seen.neighbours > seen.strangers);
+}
+
 static void play_with_sleepers(uint64_t seed)
 {
     static const uint64_t first_seeds[] = {0, FIRST_SHARING_SEED, FIRST_HET_SEED};
@@ -510,6 +624,7 @@ int main(void)
     const struct CMUnitTest tests[] = {CASE(its_decisions_are_those_of_a_naive_full_pass),
                                        CASE(so_are_they_with_shared_cpus_exclusive_users_and_caps),
                                        CASE(and_so_they_are_with_heterogeneous_jobs),
+                                       CASE(so_are_they_with_parts_of_gpus_and_no_card_is_wrongly_shared),
                                        CASE(so_are_they_with_nodes_that_are_off),
                                        CASE(a_victim_s_minutes_are_not_handed_out_in_the_middle_of_a_pass),
                                        CASE(a_pass_stops_short_even_if_the_preemptor_that_gives_up_is_its_last_job),
