@@ -31,6 +31,11 @@ static void take_measures(const JobInfo *info, size_t index, const Measured *mea
 
 bool job_measure(struct client *client, const JobInfo *info, struct error *err)
 {
+    return job_measure_within(client, info, MEASURE_WAIT_MS, err);
+}
+
+bool job_measure_within(struct client *client, const JobInfo *info, int wait_ms, struct error *err)
+{
     const Job *job = info->job;
     if (geteuid() != 0 && geteuid() != info->spec->uid)
         return REFUSE(err, ERR_ACCESS_DENIED, "job %u belongs to %s", job->id, info->spec->user);
@@ -44,7 +49,7 @@ bool job_measure(struct client *client, const JobInfo *info, struct error *err)
         if (!is_there)
             return false;
         channel_send(&channel, EMPTY_MESSAGE(MEASURE, measure));
-        const Message *answer = channel_receive(&channel, &client->arena, MEASURE_WAIT_MS);
+        const Message *answer = channel_receive(&channel, &client->arena, wait_ms);
         if (!answer || answer->body_case != MESSAGE__BODY_MEASURED)
             return FAIL(err, "job %u does not answer on %s", job->id, job->node_allocs[i]->node);
         take_measures(info, i, answer->measured, &client->arena);

@@ -3,9 +3,13 @@
 
 #include "cmd/common/commands.h"
 #include "cmd/common/job_lookup.h"
+#include "cmd/common/measure.h"
 #include "cmd/inspect/beside_slurm.h"
 #include "lib/base/dates.h"
+#include "lib/explain/explain.h"
 #include "lib/format/explanation.h"
+
+enum { MEASURE_WAIT_MS = 3000 };
 
 struct why_options {
     bool json, slurm;
@@ -28,6 +32,23 @@ static const struct command_syntax syntax = {
     .prefixes = "",
     .usage_status = 2,
 };
+
+/* Only the job's nodes know, and they tell only its owner and root. */
+static void add_own_gpu_use(struct client *client, Explanation *explanation)
+{
+    struct error err;
+    JobRef ref = JOB_REF__INIT;
+    ref.id = explanation->job_id;
+    ref.whole_het = CHOICE__NO;
+    const JobInfo *info = explanation->shares_gpus ? job_lookup_find(client, &ref, &err) : NULL;
+    if (!info || info->job->id != ref.id || !job_is_active(info->job) || (geteuid() && geteuid() != info->spec->uid))
+        return;
+    if (job_measure_within(client, info, MEASURE_WAIT_MS, &err))
+        explain_own_gpu_use(info->job, explanation);
+    else
+        RECORD_APPEND(explanation, unknowns,
+                      xstrdup(arena_printf(&client->arena, "what it uses of its GPU: %s", err.text)));
+}
 
 int why_main(const char *const *words, size_t count)
 {
@@ -52,6 +73,7 @@ int why_main(const char *const *words, size_t count)
         explanation = NULL;
     if (!explanation)
         return say_error(NULL, &err);
+    add_own_gpu_use(&client, explanation);
     if (options.json)
         format_explanation_json(&text, explanation);
     else

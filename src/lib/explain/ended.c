@@ -1,5 +1,6 @@
 #include "lib/explain/ended.h"
 
+#include "lib/explain/shared_gpus.h"
 #include "lib/model/xids.h"
 #include <signal.h>
 #include <sys/wait.h>
@@ -203,6 +204,7 @@ void explain_ended(const JobInfo *info, const char *canceller, Explanation *expl
     tell_first_failure(info, explanation);
     tell_stop(info, explanation);
     tell_memory(info, explanation);
+    explain_own_gpu_use(job, explanation);
     explain_mig_slices(job, explanation);
     for (size_t i = 0; i < job->n_node_allocs; i++) {
         const NodeAlloc *node_alloc = job->node_allocs[i];

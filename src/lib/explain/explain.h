@@ -4,6 +4,7 @@
 
 #include "lib/explain/ended.h"
 #include "lib/explain/running.h"
+#include "lib/explain/shared_gpus.h"
 #include "lib/explain/suggest.h"
 #include "lib/explain/waiting.h"
 #include "lib/explain/words.h"

@@ -62,6 +62,8 @@ void explain_sum_up(Explanation *explanation)
         {"cpus", "waits for CPUs"},
         {"memory", "waits for memory"},
         {"gpus", "waits for GPUs"},
+        {"gpu_memory", "waits for GPU memory"},
+        {"gpu_sharing", "waits for a GPU that it may share"},
         {"gpu_links", "waits for linked GPUs"},
         {"near_cores", "waits for cores near its GPUs"},
         {"switches", "waits for nodes that are near each other"},

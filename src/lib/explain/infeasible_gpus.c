@@ -36,6 +36,10 @@ static const char *missing_type(const struct demand *demand, const JobSpec *spec
         arena,
         arena_printf(arena, "%s,%s,%s,%s", spec->gpus, spec->gpus_per_node, spec->gpus_per_task, spec->gpus_per_socket),
         "gpu", &asked);
+    struct gres part = {.name = "gpu", .count = 1};
+    if (gpu_fraction_is_named(spec->gpus) &&
+        gpu_fraction_parse(arena, spec->gpus, &part.type, &(uint32_t){0}, &(struct error){0}))
+        VEC_PUSH(&asked, part);
     VEC_EACH (gres, &asked)
         if (list_has_ignoring_case("gpu,shard,mps", gres->name) && gres->count && *gres->type &&
             !max_of_type(demand, cluster_find_gpu_type(demand->cluster, gres->type)))
@@ -53,6 +57,8 @@ bool explain_gpu_count(const struct demand *demand, const JobSpec *spec, uint32_
     if (!most)
         return REFUSE(err, ERR_NODE_CONFIG_UNAVAILABLE, "the nodes that it may use in partition %s have no GPUs",
                       partition);
+    if (missing && gpu_fraction_is_named(missing))
+        return REFUSE(err, ERR_NODE_CONFIG_UNAVAILABLE, "a part of a GPU is asked for with --gpus=%s", missing);
     if (missing)
         return REFUSE(err, ERR_NODE_CONFIG_UNAVAILABLE, "there is no type %s; partition %s has %s", missing, partition,
                       offered);
@@ -61,6 +67,12 @@ bool explain_gpu_count(const struct demand *demand, const JobSpec *spec, uint32_
                       "the nodes that it may use have at most %u GPUs per node and %" PRIu64
                       " in all; partition %s has %s",
                       most, all, partition, offered);
+
+    if (demand->request.slices.sharing == SHARING_PART)
+        return REFUSE(err, ERR_NODE_CONFIG_UNAVAILABLE,
+                      "too few of the nodes that it may use have a GPU that can be shared, which one that is "
+                      "no_consume or in EXCLUSIVE_PROCESS mode cannot; partition %s has %s",
+                      partition, offered);
 
     uint32_t slices = 0;
     for (size_t i = 0; i < demand->partition->node_count; i++) {
@@ -72,6 +84,18 @@ bool explain_gpu_count(const struct demand *demand, const JobSpec *spec, uint32_
                   "in partition %s a GPU has at most %u of %s, and a node at most %u GPUs%s", partition, slices,
                   sharing_name(demand->request.slices.sharing), most,
                   demand->request.slices.split ? "" : "; a job's part of a node comes from one GPU");
+}
+
+static bool explain_large_part(const struct demand *demand, uint64_t largest_mb, struct error *err)
+{
+    SCOPED(buf, asked);
+    SCOPED(buf, largest);
+    uint32_t type = demand->request.slices.type;
+    format_megabytes(&asked, demand->request.gpu_mem_mb);
+    format_megabytes(&largest, largest_mb);
+    return REFUSE(err, ERR_NODE_CONFIG_UNAVAILABLE,
+                  "--gpu-mem=%s is a part of one GPU, and the largest %s%sGPU in partition %s has %s", asked.data,
+                  demand->cluster->gpu_types.items[type], type ? " " : "", demand->partition->name, largest.data);
 }
 
 static bool explain_gpu_memory(const struct demand *demand, struct error *err)
@@ -89,10 +113,13 @@ static bool explain_gpu_memory(const struct demand *demand, struct error *err)
         }
         most = MAX(most, count);
     }
+    bool is_part = request->slices.sharing == SHARING_PART;
     if (!largest)
         return REFUSE(err, ERR_NODE_CONFIG_UNAVAILABLE,
-                      "the memory of the GPUs in partition %s is not known; ask for them by type",
-                      demand->partition->name);
+                      "the memory of the GPUs in partition %s is not known; ask for %s", demand->partition->name,
+                      is_part ? "a fraction of one, such as --gpus=0.25" : "them by type");
+    if (is_part && !most)
+        return explain_large_part(demand, largest, err);
     return REFUSE(err, ERR_NODE_CONFIG_UNAVAILABLE,
                   "in partition %s a node has at most %u %s%sGPU(s) with %" PRIu64
                   "M of memory (--gpu-mem); the largest has %" PRIu64 "M",
@@ -153,5 +180,7 @@ bool explain_gpu_rules(const struct demand *demand, const struct pool *whole, co
                        "no node that could run it has %u GPU(s) near each of %u socket(s) (--gpus-per-socket)",
                        asked->gpus_per_socket, MAX(asked->sockets, 1));
     eased.request.gpu_mem_mb = 0;
+    if (asked->slices.sharing == SHARING_PART)
+        eased.request.slices.billionths = MAX(asked->slices.billionths, 1);
     return asked->gpu_mem_mb && place(&eased, whole, NULL, NULL) && !explain_gpu_memory(demand, err);
 }

@@ -29,7 +29,10 @@ static void find_holders(const struct study *study, unsigned rule, const struct 
             numbers_has(gone, alloc->job_id))
             continue;
         VEC_EACH (part, &alloc->placement)
-            if (study->eligible[part->node] && study->usable[part->node])
+            if (study->eligible[part->node] && study->usable[part->node] &&
+                (rule != RULE_GPU_COMPANY ||
+                 tenant_closed_gpus(study->cluster, &study->cluster->nodes.items[part->node], &own, &alloc->tenant,
+                                    &part->pool)))
                 VEC_PUSH(nodes, part->node);
         if (nodes->count > before)
             VEC_PUSH(&shortfall->holders[RESOURCE_CPUS], holder_of(study->inquiry, alloc, &shortfall->arena));
@@ -59,6 +62,13 @@ static void format_rule(struct buf *out, const struct study *study, unsigned rul
                    partition->is_exclusive_to_user ? "Exclusive=USER" : "--exclusive=user");
     else if (rule == RULE_ONE_USER)
         buf_puts(out, "jobs with Exclusive=USER or --exclusive=user keep its user off ");
+    else if (rule == RULE_GPU_COMPANY && terms->gpu_company == GPU_COMPANY__OWN_USER)
+        buf_puts(
+            out,
+            "it shares a GPU only with its user's jobs (GpuSharing=user), and other users have those with room on ");
+    else if (rule == RULE_GPU_COMPANY)
+        buf_puts(out, "GpuSharing keeps two users off one GPU where the driver cannot hold each to a part, or a job's "
+                      "partition says so, and other users have those with room on ");
     else if (rule == RULE_NO_MIXING && terms->jobs_per_cpu)
         buf_puts(out, "it shares CPUs (OverSubscribe), and jobs of other partitions that do not are on ");
     else if (rule == RULE_NO_MIXING)
@@ -70,6 +80,20 @@ static void format_rule(struct buf *out, const struct study *study, unsigned rul
         buf_printf(out,
                    "partition %s may have %u CPUs of a socket (MaxCPUsPerSocket), and too few of those are left on ",
                    partition->name, terms->max_socket_cpus);
+}
+
+static const char *name_rule(unsigned rule)
+{
+    switch (rule) {
+    case RULE_ONE_USER:
+        return "exclusive_user";
+    case RULE_NO_MIXING:
+        return "oversubscribe";
+    case RULE_GPU_COMPANY:
+        return "gpu_sharing";
+    default:
+        return "cpu_cap";
+    }
 }
 
 static void explain_rule(struct study *study, unsigned rule, const struct numbers *gone)
@@ -87,8 +111,7 @@ static void explain_rule(struct study *study, unsigned rule, const struct number
     shortfall_format_holders(&text, &shortfall, RESOURCE_CPUS, is_cap ? "the rest" : "a place there");
     shortfall_list_holders(&shortfall, RESOURCE_CPUS, &ids);
     shortfall_list_holders(&shortfall, RESOURCE_CPUS, &study->named);
-    const char *name = rule == RULE_ONE_USER ? "exclusive_user" : "oversubscribe";
-    explain_blocker(study->explanation, is_cap ? "cpu_cap" : name, &ids, "%s", text.data);
+    explain_blocker(study->explanation, name_rule(rule), &ids, "%s", text.data);
 }
 
 void study_neighbours(struct study *study)

@@ -123,10 +123,37 @@ static uint32_t type_wanted(const struct request *request)
                MAX(request->job_gpus.type, request->slices.type));
 }
 
+static enum gpu_unit gpu_unit_of(const struct request *request)
+{
+    static const enum gpu_unit units[] = {
+        [SHARING_NONE] = IN_GPUS, [SHARING_SHARD] = IN_SHARDS, [SHARING_MPS] = IN_MPS};
+    if (request->slices.sharing != SHARING_PART)
+        return units[request->slices.sharing];
+    return request->slices.billionths ? IN_BILLIONTHS : IN_MEGABYTES;
+}
+
+static void count_part(const struct fit *fit, struct node_view *view)
+{
+    bool is_by_memory = gpu_unit_of(fit->request) == IN_MEGABYTES;
+    uint64_t least = UINT64_MAX;
+    EACH_BIT (index, fit_divisible_gpus(fit)) {
+        const struct gpu *gpu = &fit->node->gpus[index];
+        uint32_t slices = fit->free->gpus & BIT(index) ? fit->free->slices[index] : 0;
+        uint64_t free = is_by_memory ? amount_in(slices, gpu->bookable_mb) : slices;
+        view->free[RESOURCE_GPUS] = MAX(view->free[RESOURCE_GPUS], free);
+        least = MIN(least, request_part_of(fit->request, gpu));
+    }
+    view->need[RESOURCE_GPUS] = is_by_memory ? fit->request->gpu_mem_mb : MIN(least, WHOLE_GPU);
+}
+
 static void count_gpus(const struct fit *fit, struct portion portion, struct node_view *view)
 {
     const struct slice_want *slices = &fit->request->slices;
     uint64_t gpus = fit_gpus_of_type(fit, type_wanted(fit->request));
+    if (slices->sharing == SHARING_PART) {
+        count_part(fit, view);
+        return;
+    }
     view->need[RESOURCE_GPUS] = request_gpus_on_node(fit->request, portion.tasks) + portion.job_gpus;
     view->free[RESOURCE_GPUS] = count_bits(gpus & pool_whole_gpus(fit->free, fit->node));
     if (!slices->sharing)
@@ -225,7 +252,7 @@ static void survey(struct study *study, unsigned resources, struct shortfall *sh
     shortfall->now = study->inquiry->now;
     shortfall->nodes_wanted = shape_smallest(study->shape)->nodes;
     shortfall->gpu_kind = type < study->cluster->gpu_types.count ? study->cluster->gpu_types.items[type] : "";
-    shortfall->gpu_part = request->slices.sharing ? sharing_name(request->slices.sharing) : NULL;
+    shortfall->gpu_unit = gpu_unit_of(request);
     for (uint32_t node = 0; node < count; node++) {
         if (!study->eligible[node] || !study->usable[node])
             continue;

@@ -2,6 +2,7 @@
 
 #include "lib/base/hostlist.h"
 #include "lib/base/ranges.h"
+#include "lib/explain/shared_gpus.h"
 #include "lib/explain/words.h"
 #include "lib/sched/place/gpus.h"
 
@@ -170,6 +171,7 @@ static void tell_node_alloc(const struct cluster *cluster, const NodeAlloc *node
         buf_printf(&text, " and %sGPU%s ", *node_alloc->sharing ? "part of " : "", gpus.count > 1 ? "s" : "");
     ranges_format(&text, gpus.items, gpus.count);
     explain_detail(explanation, "on %s it has %s", node_alloc->node, text.data);
+    explain_gpu_parts(cluster, node_alloc, explanation);
     if (index < 0 || !node_alloc->n_gpus)
         return;
     tell_links(&cluster->nodes.items[index], node_alloc, spec, explanation);

@@ -5,6 +5,7 @@
 #include "lib/base/bits.h"
 #include "lib/base/hostlist.h"
 #include "lib/explain/words.h"
+#include "lib/model/gpu_parts.h"
 
 enum { MAX_GROUPS = 4, MAX_HOLDERS_NAMED = 3, LONGEST_NODE_LIST = 60 };
 
@@ -94,35 +95,47 @@ static void join_group(struct node_group *groups, size_t *count, const struct no
     VEC_PUSH(&group->names, node->name);
 }
 
-static void format_amount(struct buf *out, enum resource resource, uint64_t amount)
+static void format_amount(struct buf *out, const struct shortfall *shortfall, enum resource resource, uint64_t amount)
 {
-    if (resource == RESOURCE_MEMORY && amount)
+    enum gpu_unit unit = resource == RESOURCE_GPUS ? shortfall->gpu_unit : IN_GPUS;
+    if ((resource == RESOURCE_MEMORY || unit == IN_MEGABYTES) && amount)
         format_megabytes(out, amount);
+    else if (unit == IN_BILLIONTHS) /* what rounding has left over is nothing */
+        format_gpu_count(out, amount < SMALLEST_FRACTION / 10 ? 0 : (double)amount / WHOLE_GPU);
     else
         buf_number(out, amount);
 }
 
-static void format_free(struct buf *out, const struct node_group *group, enum resource resource)
+static void format_free(struct buf *out, const struct shortfall *shortfall, const struct node_group *group,
+                        enum resource resource)
 {
-    format_amount(out, resource, group->least[resource]);
+    format_amount(out, shortfall, resource, group->least[resource]);
     if (group->most[resource] == group->least[resource])
         return;
     buf_puts(out, " to ");
-    format_amount(out, resource, group->most[resource]);
+    format_amount(out, shortfall, resource, group->most[resource]);
 }
 
 static void format_unit(struct buf *out, const struct shortfall *shortfall, const struct node_group *group,
                         enum resource resource, uint64_t count)
 {
     const char *plural = count == 1 ? "" : "s";
-    if (resource == RESOURCE_GPUS && shortfall->gpu_part)
-        buf_printf(out, " %s", shortfall->gpu_part);
+    const char *space = *shortfall->gpu_kind ? " " : "";
+    if (resource == RESOURCE_GPUS && shortfall->gpu_unit >= IN_MEGABYTES)
+        buf_printf(out, " of one %s%sGPU", shortfall->gpu_kind, space);
+    else if (resource == RESOURCE_GPUS && shortfall->gpu_unit)
+        buf_puts(out, shortfall->gpu_unit == IN_SHARDS ? " shard" : " mps");
     else if (resource == RESOURCE_GPUS)
-        buf_printf(out, " %s%sGPU%s", shortfall->gpu_kind, *shortfall->gpu_kind ? " " : "", plural);
+        buf_printf(out, " %s%sGPU%s", shortfall->gpu_kind, space, plural);
     else if (resource == RESOURCE_CPUS)
         buf_printf(out, " %s%s", group->first->counts_cores ? "core" : "CPU", plural);
     else
         buf_printf(out, " %s", resource == RESOURCE_MEMORY ? "of memory" : shortfall->gres_name);
+}
+
+static bool is_gpu_memory(const struct shortfall *shortfall, enum resource resource)
+{
+    return resource == RESOURCE_GPUS && shortfall->gpu_unit >= IN_MEGABYTES;
 }
 
 static void format_group(struct buf *out, const struct shortfall *shortfall, const struct node_group *group,
@@ -138,15 +151,21 @@ static void format_group(struct buf *out, const struct shortfall *shortfall, con
         buf_puts(out, buf_text(&names));
     buf_puts(out, group->names.count > 1 ? " each have " : " has ");
     if (has_its_gpus(group->first)) {
-        format_free(out, group, RESOURCE_GPUS);
+        format_free(out, shortfall, group, RESOURCE_GPUS);
         format_unit(out, shortfall, group, RESOURCE_GPUS, group->most[RESOURCE_GPUS]);
         buf_puts(out, " free but ");
     }
-    format_free(out, group, resource);
-    buf_puts(out, " of ");
-    format_amount(out, resource, group->first->need[resource]);
-    format_unit(out, shortfall, group, resource, group->first->need[resource]);
-    buf_puts(out, has_its_gpus(group->first) ? "" : " free");
+    format_free(out, shortfall, group, resource);
+    if (is_gpu_memory(shortfall, resource)) {
+        format_unit(out, shortfall, group, resource, 1);
+        buf_puts(out, " free at most, and it needs ");
+        format_amount(out, shortfall, resource, group->first->need[resource]);
+    } else {
+        buf_puts(out, " of ");
+        format_amount(out, shortfall, resource, group->first->need[resource]);
+        format_unit(out, shortfall, group, resource, group->first->need[resource]);
+        buf_puts(out, has_its_gpus(group->first) ? "" : " free");
+    }
     if (group->most[resource] >= group->first->need[resource])
         buf_puts(out, ", but not in a form that it can use");
 }
@@ -198,5 +217,6 @@ void shortfall_explain(struct shortfall *shortfall, enum resource resource, Expl
         format_nodes(&text, shortfall, resource);
     shortfall_format_holders(&text, shortfall, resource, "the rest");
     shortfall_list_holders(shortfall, resource, &ids);
-    explain_blocker(explanation, names[resource], &ids, "%s", text.data);
+    explain_blocker(explanation, is_gpu_memory(shortfall, resource) ? "gpu_memory" : names[resource], &ids, "%s",
+                    text.data);
 }

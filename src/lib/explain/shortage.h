@@ -8,6 +8,9 @@
 
 enum resource { RESOURCE_GPUS, RESOURCE_CPUS, RESOURCE_MEMORY, RESOURCE_GRES, RESOURCES };
 
+/* In which a job counts GPUs. The last two are of the one GPU that has most free. */
+enum gpu_unit { IN_GPUS, IN_SHARDS, IN_MPS, IN_MEGABYTES, IN_BILLIONTHS };
+
 /* How one node stands against a job. */
 struct node_view {
     const char *name;
@@ -27,8 +30,8 @@ struct shortfall {
     struct arena arena;
     VEC(struct node_view) nodes;
     VEC(struct holder) holders[RESOURCES];
-    const char *gpu_kind;               /* "a100" or "" */
-    const char *gpu_part;               /* "shard" or "mps", if it wants only those; or NULL */
+    const char *gpu_kind; /* "a100" or "" */
+    enum gpu_unit gpu_unit;
     const char *gres_name;              /* of the other resource that is short */
     uint32_t nodes_wanted, gpus_in_all; /* the second is 0 unless they may be spread in any way */
     int64_t now;

@@ -15,6 +15,7 @@ enum knob_kind {
     KNOB_TASKS,
     KNOB_TASKS_PER_NODE,
     KNOB_GPU_MEMORY,
+    KNOB_GPU_FRACTION, /* in hundredths */
     KNOB_LINKS,
     KNOB_BINDING,
     KNOB_MEMORY,
@@ -77,6 +78,27 @@ static const struct gpu_option *find_gpus(const JobSpec *spec, struct arena *are
             return found == 1 ? option : NULL;
     }
     return NULL;
+}
+
+/* False if the job asks for none. */
+static bool read_fraction(const JobSpec *spec, struct arena *arena, const char **type, uint32_t *billionths)
+{
+    return gpu_fraction_is_named(spec->gpus) &&
+           gpu_fraction_parse(arena, spec->gpus, type, billionths, &(struct error){0});
+}
+
+static void change_fraction(struct bench *bench, JobSpec *spec, struct words *options)
+{
+    const struct knob *knob = &bench->knobs[KNOB_GPU_FRACTION];
+    const char *type;
+    uint32_t billionths;
+    if (!read_fraction(spec, &bench->arena, &type, &billionths))
+        return;
+    const char *count = knob->value < knob->asked ? arena_printf(&bench->arena, "0.%02u", (unsigned)knob->value)
+                                                  : spec->gpus + strlen(type) + (*type != '\0');
+    type = bench->gpu_type ? bench->gpu_type : type;
+    spec->gpus = arena_printf(&bench->arena, "%s%s%s", type, *type ? ":" : "", count);
+    VEC_PUSH(options, arena_printf(&bench->arena, "--gpus=%s", spec->gpus));
 }
 
 static void change_gpus(struct bench *bench, JobSpec *spec, struct words *options)
@@ -167,6 +189,8 @@ static JobSpec changed_spec(struct bench *bench, struct words *options)
         const struct knob *knob = &bench->knobs[kind];
         if (kind == KNOB_GPUS && (knob->value < knob->asked || bench->gpu_type))
             change_gpus(bench, &spec, options);
+        else if (kind == KNOB_GPU_FRACTION && (knob->value < knob->asked || bench->gpu_type))
+            change_fraction(bench, &spec, options);
         else if (knob->value < knob->asked)
             VEC_PUSH(options, turn(&bench->arena, kind, knob->value, &spec));
     }
@@ -232,6 +256,8 @@ static void set_knobs(struct bench *bench)
     knobs[KNOB_TASKS] = (struct knob){.least = 1, .asked = fixed_layout ? 0 : spec->ntasks};
     knobs[KNOB_TASKS_PER_NODE] = (struct knob){.least = 1, .asked = spec->ntasks ? 0 : spec->ntasks_per_node};
     knobs[KNOB_GPU_MEMORY] = (struct knob){.least = 1024, .asked = spec->gpu_mem_mb};
+    knobs[KNOB_GPU_FRACTION] =
+        (struct knob){.least = 1, .asked = divide_up(request->slices.billionths, WHOLE_GPU / 100)};
     knobs[KNOB_LINKS] = (struct knob){.least = 0, .asked = request->links.mode == LINKS_REQUIRE};
     knobs[KNOB_BINDING] = (struct knob){.least = 0, .asked = request->enforce_binding};
     knobs[KNOB_MEMORY] = (struct knob){.least = LEAST_MB, .asked = memory};
@@ -347,7 +373,8 @@ static void try_elsewhere(struct bench *bench)
     const struct inquiry *inquiry = bench->inquiry;
     const struct cluster *cluster = shape_demand(bench->shape)->cluster;
     const struct request *request = shape_request(bench->shape);
-    bool typed = request->node_gpus[0].type || request->job_gpus.type || request->group_gpus.type;
+    bool typed = request->node_gpus[0].type || request->job_gpus.type || request->group_gpus.type ||
+                 (request->slices.billionths && request->slices.type);
     for (size_t type = 1; typed && type < cluster->gpu_types.count; type++) {
         bool is_offered = false;
         VEC_EACH (node, &cluster->nodes)

@@ -60,7 +60,8 @@ static bool read_gres(struct builder *builder, const char *text, const char *imp
         return true;
     error_set_code(builder->err, ERR_INVALID_GRES);
     error_lead(builder->err, "%s", builder->err->text);
-    error_hint(builder->err, "cannot read \"%s\"; write %s[type:]count", text, implied ? "" : "name:");
+    error_hint(builder->err, "cannot read \"%s\"; write %s[type:]count%s", text,
+               implied ? "" : "name:", gpu_fraction_is_named(text) ? ", or --gpus for a part of a GPU" : "");
     return false;
 }
 

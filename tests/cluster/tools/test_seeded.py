@@ -18,9 +18,10 @@ def live(*words):
 
 @pytest.mark.parametrize("first", [1, 1001])
 def test_no_invariant_is_broken(first):
-    jobs, starts, clocks, faults, purged, turned_back, off = map(int, re.findall(r" (\d+),", live(first, COUNT))[2:])
+    counts = map(int, re.findall(r" (\d+),", live(first, COUNT))[2:])
+    jobs, starts, clocks, faults, purged, turned_back, off, shared = counts
     assert min(jobs, starts, clocks, faults) > COUNT
-    assert min(purged, turned_back, off) > COUNT / 10
+    assert min(purged, turned_back, off, shared) > COUNT / 10
 
 
 def test_a_seed_replays_the_same_alone_as_among_others():

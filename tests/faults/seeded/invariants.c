@@ -1,4 +1,6 @@
 /* What must hold, judged from outside: by what users were told, what ran on the nodes, and what is in the store. */
+#include <inttypes.h>
+
 #include "lib/base/bits.h"
 #include "lib/base/map.h"
 #include "world.h"
@@ -72,24 +74,62 @@ static void check_is_not_awaited(void *starting, const Job *other)
         broken("a job starts too soon: %u must wait for %u", job->id, other->id);
 }
 
+static const Job *job_of(const struct run *run)
+{
+    return run->launch->allocation->job;
+}
+
+static bool has_gpu(const struct run *run, uint32_t gpu)
+{
+    const NodeAlloc *node_alloc = job_of(run)->node_allocs[run->launch->node_index];
+    for (size_t i = 0; i < node_alloc->n_gpus; i++)
+        if (node_alloc->gpus[i]->index == gpu)
+            return true;
+    return false;
+}
+
+/* Of each of its GPUs, by what its user asked for. */
+static uint64_t megabytes_of(const struct run *run)
+{
+    const struct order *order = order_of(job_of(run));
+    const JobSpec *spec =
+        job_is_follower(job_of(run)) ? order->components[job_of(run)->id - job_of(run)->het_id - 1] : &order->spec;
+    if (*spec->gpus)
+        return (uint64_t)(strtod(spec->gpus, NULL) * CARD_MB);
+    return spec->gpu_mem_mb ? spec->gpu_mem_mb : CARD_MB;
+}
+
+static void check_card(const struct run *run, const Gpu *gpu)
+{
+    const char *node = run->node->name;
+    uint64_t booked = megabytes_of(run);
+    if (booked != (gpu->slices ? gpu->part_mb : CARD_MB))
+        broken("a part is wrong: job %u is given %" PRIu64 "M of %s:%u", run->job_id, gpu->part_mb, node, gpu->index);
+    VEC_EACH (entry, &run->node->runs) {
+        const struct run *other = *entry;
+        if (other == run || !other->has_processes || !has_gpu(other, gpu->index))
+            continue;
+        booked += megabytes_of(other);
+        if (booked > CARD_MB)
+            broken("a GPU is overbooked: %s:%u is given to job %u while %u has it", node, gpu->index, run->job_id,
+                   other->job_id);
+        if (world.keeps_gpus_to_user && other->launch->uid != run->launch->uid)
+            broken("a GPU has two users: %s:%u is given to job %u while %u has it", node, gpu->index, run->job_id,
+                   other->job_id);
+        world.tally.cards_shared++;
+    }
+}
+
 static void check_gpus(struct run *run, const NodeAlloc *node_alloc)
 {
     struct machine_model *node = run->node;
     for (size_t i = 0; i < node_alloc->n_gpus; i++) {
         uint32_t gpu = node_alloc->gpus[i]->index;
-        if (node->holders[gpu])
-            broken("a GPU has two holders: %s:%u is given to job %u while %u has it", node->name, gpu, run->job_id,
-                   node->holders[gpu]->job_id);
-        node->holders[gpu] = run;
+        check_card(run, node_alloc->gpus[i]);
         if (node->probe && !clocks_are(node, gpu, run->launch->tuning))
             broken("a clock is wrong: job %u finds other settings on %s:%u", run->job_id, node->name, gpu);
         world.tally.clocks_set += node->probe && run->launch->tuning;
     }
-}
-
-static const Job *job_of(const struct run *run)
-{
-    return run->launch->allocation->job;
 }
 
 static bool is_low(const struct run *run)

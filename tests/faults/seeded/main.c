@@ -14,7 +14,7 @@
 static const char config[] = "ScronParameters=enable\nAccountingStoreFlags=job_script\n"
                              "GresTypes=gpu\nMinJobAge=90\nSlurmdTimeout=20\nReturnToService=2\nDefMemPerCPU=1\n"
                              "PreemptType=preempt/partition_prio\nPreemptMode=REQUEUE\n"
-                             "NodeName=n[0-2] CPUs=4 RealMemory=100 Gres=gpu:4\n"
+                             "NodeName=n[0-2] CPUs=4 RealMemory=100 Gres=gpu:x_8gb:4\n"
                              "PartitionName=high Nodes=ALL PriorityTier=2\nPartitionName=low Nodes=ALL Default=YES ";
 
 /* For the partition "low", in one life in five. */
@@ -133,10 +133,15 @@ static void live(uint64_t seed)
     world.seed = seed * 0x9E3779B97F4A7C15U;
     world.low = seed % 5 == 3 ? some_low_rules[seed / 5 % COUNT(some_low_rules)] : (struct low_rules){""};
     world.saves_power = seed % 4 == 1;
+    world.shares_gpus = seed % 3 == 2;
+    world.keeps_gpus_to_user = world.shares_gpus && seed % 7 < 2;
     const char *more = world.saves_power ? power_config() : "";
     if (seed % 4 == 0)
         more = channels;
-    if (!file_replace("slurm.conf", arena_printf(&names, "%s%s\n%s", config, world.low.keys, more), 0644))
+    if (!file_replace("slurm.conf",
+                      arena_printf(&names, "%s%s\n%s%s", config, world.low.keys, more,
+                                   world.keeps_gpus_to_user ? "GpuSharing=user\n" : ""),
+                      0644))
         broken("cannot write the config");
     controller_boot();
     database_open();
@@ -192,6 +197,7 @@ static bool try_seed(uint64_t seed, struct tally *sum)
         sum->purged += own->purged;
         sum->turned_back += own->turned_back;
         sum->switched_off += own->switched_off;
+        sum->cards_shared += own->cards_shared;
         sum->digest ^= own->digest;
         _exit(0);
     }
@@ -217,8 +223,9 @@ int main(int argc, char **argv)
     while (tried < count && failures < MAX_FAILURES)
         failures += !try_seed((uint64_t)first + tried++, sum);
     printf("seeds %u, failed %u, jobs %" PRIu64 ", starts %" PRIu64 ", clocks set %" PRIu64 ", faults %" PRIu64
-           ", purged %" PRIu64 ", turned back %" PRIu64 ", switched off %" PRIu64 ", digest %016" PRIx64 "\n",
+           ", purged %" PRIu64 ", turned back %" PRIu64 ", switched off %" PRIu64 ", cards shared %" PRIu64
+           ", digest %016" PRIx64 "\n",
            tried, failures, sum->acknowledged, sum->started, sum->clocks_set, sum->faults, sum->purged,
-           sum->turned_back, sum->switched_off, sum->digest);
+           sum->turned_back, sum->switched_off, sum->cards_shared, sum->digest);
     return failures > 0;
 }

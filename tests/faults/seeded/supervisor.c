@@ -61,9 +61,6 @@ void run_kill_supervisor(struct run *run)
 void run_kill_processes(struct run *run)
 {
     run->has_processes = false;
-    for (size_t gpu = 0; gpu < GPUS; gpu++)
-        if (run->node->holders[gpu] == run)
-            run->node->holders[gpu] = NULL;
 }
 
 static void finish(void *subject)

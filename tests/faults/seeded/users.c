@@ -83,6 +83,20 @@ static void depend(struct order *order, const struct order *earlier)
     }
 }
 
+static void maybe_ask_for_part(JobSpec *spec)
+{
+    spec->gpus = "";
+    spec->gpu_mem_mb = 0;
+    if (!world.shares_gpus || !roll(3))
+        return;
+    spec->gres = spec->gpu_freq = "";
+    spec->gpu_power_w = 0;
+    if (spec->max_nodes == 1 && roll(2))
+        spec->gpus = ANY_OF("0.25", "0.5", "0.75");
+    else
+        spec->gpu_mem_mb = 1000 + roll(CARD_MB - 1000);
+}
+
 /* Some such jobs must share a node among their components, and some can never run. */
 static void add_components(struct order *order)
 {
@@ -93,6 +107,7 @@ static void add_components(struct order *order)
         *spec = order->spec;
         spec->min_nodes = spec->max_nodes = roll(4) ? 1 : 2;
         spec->gres = ANY_OF("gpu:1", "gpu:2", "gpu:4");
+        maybe_ask_for_part(spec);
         spec->partition = roll(4) ? spec->partition : ANY_OF("low", "high");
         spec->time_limit_min = roll(4) ? spec->time_limit_min : 1;
     }
@@ -112,6 +127,7 @@ static void submit_any(void)
     spec->gres = ANY_OF("", "gpu:1", "gpu:1", "gpu:2", "gpu:3", "gpu:4");
     spec->gpu_freq = *spec->gres ? ANY_OF("", "", "705", "1410") : "";
     spec->gpu_power_w = *spec->gres && !roll(4) ? 250 : 0;
+    maybe_ask_for_part(spec);
     spec->partition = ANY_OF("low", "low", "high");
     spec->time_limit_min = roll(2) ? 1 : 0;
     spec->requeue = roll(5) ? CHOICE__YES : CHOICE__NO;

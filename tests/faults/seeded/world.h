@@ -9,7 +9,7 @@
 #include "daemon/probe/probe.h"
 #include "lib/base/heap.h"
 
-enum { NODES = 3, GPUS = 4, DEFAULT_MHZ = 1095, DEFAULT_MW = 400000, FIRST_USER = 1000 };
+enum { NODES = 3, GPUS = 4, CARD_MB = 8192, DEFAULT_MHZ = 1095, DEFAULT_MW = 400000, FIRST_USER = 1000 };
 enum { SECOND = 1000, MINUTE = 60 * SECOND };
 
 typedef void action(void *subject);
@@ -63,7 +63,6 @@ struct machine_model {
     struct end *controller;
     struct alarm reconnect, retry, revive, tidy;
     VEC(struct run *) runs;
-    const struct run *holders[GPUS];
 
     NodeSetup *setup;
     struct probe *probe;  /* NULL while it is dead */
@@ -89,7 +88,7 @@ struct order {
 };
 
 struct tally {
-    uint64_t acknowledged, started, faults, clocks_set, purged, turned_back, switched_off;
+    uint64_t acknowledged, started, faults, clocks_set, purged, turned_back, switched_off, cards_shared;
     uint64_t digest; /* of every message and its time */
 };
 
@@ -111,6 +110,7 @@ extern struct world {
     bool is_calm, is_verbose;
     struct machine_model nodes[NODES];
     VEC(struct order *) orders;
+    bool shares_gpus, keeps_gpus_to_user;
     struct tally tally;
 } world;
 

@@ -193,7 +193,7 @@ static void describe_memory(const struct cluster *cluster, const struct device *
     if (cluster->emulated)
         gpu->limit = GPU_LIMIT__driver;
     else if (device->found)
-        gpu->limit = device->found->limit;
+        gpu->limit = (unsigned)device->found->limit <= GPU_LIMIT__driver ? device->found->limit : GPU_LIMIT__none;
 }
 
 static void add_gpu(struct loader *loader, struct node *node, const struct device *device, const Hardware *hardware)

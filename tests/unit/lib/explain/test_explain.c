@@ -12,6 +12,9 @@ enum { JOBS = 24, SEEDS = 600, START = 1000000, SECONDS_APART = 20 };
 /* From this seed on, some jobs are heterogeneous. */
 enum { FIRST_HET_SEED = 1 << 30, HET_SEEDS = 150 };
 
+/* From this seed on, many jobs want a part of a GPU. */
+enum { FIRST_PART_SEED = 1 << 29, PART_SEEDS = 150 };
+
 struct trial_job {
     struct sched_job sched;
     struct parser parser;
@@ -29,6 +32,7 @@ struct world {
     struct sched *sched;
     struct trial_job jobs[JOBS + 2];
     int64_t now;
+    bool has_parts;
 };
 
 static struct score {
@@ -63,6 +67,24 @@ static struct cluster *random_cluster(uint64_t *seed, bool has_sharing_rules)
     return cluster;
 }
 
+static bool has_parts(uint64_t seed)
+{
+    return seed >= FIRST_PART_SEED && seed < FIRST_HET_SEED;
+}
+
+static void describe_cards(struct cluster *cluster, uint64_t seed)
+{
+    VEC_EACH (node, &cluster->nodes) {
+        GpuLimit limit = pick(&seed, 2) ? GPU_LIMIT__driver : GPU_LIMIT__watch;
+        for (struct gpu *gpu = node->gpus; gpu < node->gpus + node->gpu_count; gpu++) {
+            gpu->mem_mb = gpu->bookable_mb = node->sharing ? 16384 : 40960;
+            gpu->limit = limit;
+        }
+    }
+    VEC_EACH (partition, &cluster->partitions)
+        partition->defaults.gpu_sharing = (enum gpu_sharing)pick(&seed, GPU_SHARING_NO);
+}
+
 static void random_words(struct world *world, uint64_t *seed, struct words *words)
 {
     const char *choices[6];
@@ -75,6 +97,12 @@ static void random_words(struct world *world, uint64_t *seed, struct words *word
     choices[3] = ONE_OF(seed, "", "-t10", "-t45", "-t90", "-t180");
     choices[4] = ONE_OF(seed, "-pp", "-pp", "-pp", "-pp", "-pq", "-pp,q");
     choices[5] = ONE_OF(seed, "", "", "", "", "", "", "", "--exclusive", "-Ltool:2", "-wa1", "-Cnew");
+    if (world->has_parts && pick(seed, 3)) {
+        choices[0] = ONE_OF(seed, "--gpu-mem=10G", "--gpu-mem=25G", "--gpus=0.6", "--gpus=y:0.3", "--gpus=x:0.85",
+                            "--gpu-mem=12G --gpu-share=spread");
+        choices[1] = ONE_OF(seed, "-Jann", "-Jbob", "-Jcat -c2", "-Jann -N2");
+        choices[2] = "--mem=1G";
+    }
     for (size_t i = 0; i < COUNT(choices); i++)
         text_split(&world->arena, choices[i], " ", words);
     if (!cluster_find_partition(world->cluster, "r0"))
@@ -163,9 +191,9 @@ static void put_nodes_to_sleep(struct world *world, uint64_t seed)
 static struct world *make_world(const struct cluster *cluster, uint64_t seed)
 {
     struct world *world = xcalloc(1, sizeof(*world));
-    bool has_hets = seed >= FIRST_HET_SEED;
+    bool has_hets = seed >= FIRST_HET_SEED, wants_parts = has_parts(seed);
     uint32_t nodes = (uint32_t)cluster->nodes.count, count = 4 + pick(&seed, JOBS - 3);
-    *world = (struct world){cluster, .sched = sched_new(cluster, NULL), .now = START};
+    *world = (struct world){cluster, .sched = sched_new(cluster, NULL), .now = START, .has_parts = wants_parts};
     for (uint32_t node = 0; node < nodes; node++)
         sched_set_usable(world->sched, node, true);
     put_nodes_to_sleep(world, seed);
@@ -325,6 +353,9 @@ static void check_job(const struct world *world, uint64_t seed, uint32_t id)
     if (!explanation->n_blockers)
         complain(world, seed, explanation, "it has no blocker");
     for (size_t i = 0; i < explanation->n_blockers; i++)
+        if (streq(explanation->blockers[i]->resource, "switches"))
+            complain(world, seed, explanation, "the cluster has no switches");
+    for (size_t i = 0; i < explanation->n_blockers; i++)
         if (!explanation->blockers[i]->n_held_by && !strstr(explanation->blockers[i]->text, "in service: "))
             complain(world, seed, explanation, "nothing holds what it lacks");
     for (size_t i = 0; i < explanation->n_suggestions + 2; i++) {
@@ -345,6 +376,8 @@ static void check_job(const struct world *world, uint64_t seed, uint32_t id)
 static void check_seed(uint64_t seed, bool shares)
 {
     struct cluster *cluster = random_cluster(&(uint64_t){seed * 7919}, shares);
+    if (has_parts(seed))
+        describe_cards(cluster, seed);
     struct world *world = make_world(cluster, seed);
     for (uint32_t id = 1; id <= JOBS; id++)
         if (world->jobs[id].sched.ticket_count)
@@ -379,9 +412,20 @@ TEST(and_so_it_is_with_heterogeneous_jobs)
     buf_done(&tally.resources);
 }
 
+TEST(and_with_parts_of_gpus)
+{
+    uint32_t seeds = PART_SEEDS;
+    assert_true(!getenv("BERTH_TURNS") || parse_u32(getenv("BERTH_TURNS"), &seeds));
+    for (uint64_t seed = 0; seed < seeds; seed++)
+        check_seed(FIRST_PART_SEED + seed, seed % 3 == 0);
+    assert_contains(buf_text(&tally.resources), "gpu_memory");
+    assert_contains(buf_text(&tally.resources), "gpu_sharing");
+    buf_done(&tally.resources);
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {CASE(lifting_the_blockers_starts_a_job_and_so_does_each_suggestion),
-                                       CASE(and_so_it_is_with_heterogeneous_jobs)};
+                                       CASE(and_so_it_is_with_heterogeneous_jobs), CASE(and_with_parts_of_gpus)};
     return cmocka_run_group_tests(tests, NULL, NULL);
 }
