@@ -21,6 +21,11 @@ static struct tres *find(const struct tres_list *list, const char *name)
     return NULL;
 }
 
+bool tres_counts_gpus(const char *name)
+{
+    return streq(name, "gres/gpu") || text_after(name, "gres/gpu:");
+}
+
 double tres_get(const struct tres_list *list, const char *name)
 {
     const struct tres *tres = find(list, name);
@@ -187,7 +192,7 @@ void tres_format_count(struct buf *out, const char *name, double count)
 {
     if (streq(name, "mem") && count >= 1)
         format_megabytes(out, (uint64_t)count);
-    else if (streq(name, "gres/gpu") || text_after(name, "gres/gpu:"))
+    else if (tres_counts_gpus(name))
         format_gpu_count(out, count);
     else
         buf_number(out, (uint64_t)MAX(count, 0));

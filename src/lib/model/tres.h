@@ -12,6 +12,8 @@ struct tres_list {
 
 void tres_list_done(struct tres_list *list);
 
+/* Whether it is "gres/gpu", with a type or without. */
+bool tres_counts_gpus(const char *name);
 /* 0 if it is not there. */
 double tres_get(const struct tres_list *list, const char *name);
 /* Adding 0 makes no entry. */

@@ -4,7 +4,7 @@ sched = declare_dependency(
     'sched',
     'parts.c', 'sched.c', 'side_table.c', 'whatif.c',
     'backfill/backfill.c', 'backfill/bookings.c', 'backfill/limit_counters.c', 'backfill/limited_place.c',
-    'backfill/start_attempt.c', 'backfill/timeline.c', 'backfill/window.c',
+    'backfill/shared_cards.c', 'backfill/start_attempt.c', 'backfill/timeline.c', 'backfill/window.c',
     'books/alloc.c', 'books/alloc_index.c', 'books/books.c', 'books/change_log.c', 'books/free_index.c',
     'books/limit_uses.c', 'books/occupancy.c',
     'caches/failure_cache.c', 'caches/fit_cache.c', 'caches/reach_cache.c', 'caches/threshold.c',

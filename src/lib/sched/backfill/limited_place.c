@@ -178,7 +178,7 @@ static bool narrow(struct narrowing *narrowing, const struct window *window, con
     }
     const struct request *request = &narrowing->demand->request;
     bool is_by_memory = request->slices.sharing == SHARING_PART && request->gpu_mem_mb && !request->exclusive;
-    if (is_by_memory && (type_name || list_has("gres/gpu,billing", limit->record->tres)))
+    if (is_by_memory && (tres_counts_gpus(limit->record->tres) || streq(limit->record->tres, "billing")))
         return keep_to_larger_gpus(window, narrowing->demand, own_pools(narrowing));
     if (limit_counts_nodes(limit) && limit->counter != NO_COUNTER) {
         keep_to_counted_nodes(window, limit, own_pools(narrowing));

@@ -1,11 +1,13 @@
 #include "lib/sched/backfill/timeline.h"
 
 #include "lib/sched/backfill/limited_place.h"
+#include "lib/sched/backfill/shared_cards.h"
 
 /* How many GPUs and CPUs a node has free at most, with what has ended so far in a sweep. */
 struct node_ceiling {
     uint64_t sweep; /* the last that came to the node */
     uint32_t gpus, cpus;
+    int64_t clear_at;    /* see shared_cards.h */
     bool heeds_bookings; /* the bookings have been taken off `gpus`, so their ends add to it */
 };
 
@@ -63,6 +65,8 @@ static bool node_offers(const struct window *window, const struct demand *demand
 {
     if (!window_might_serve(window, node, need))
         return false;
+    if (need.gpus && books_have_parts(window->books) && !shared_cards_might_serve(window, node, need))
+        return false;
     window_fill_pool(window, node, pool);
     if (!pool->cpu_count || pool->cpu_count < need.cpus)
         return false;
@@ -104,13 +108,17 @@ static inline void pass_end(struct sweep *sweep, const struct part_end *end, boo
     struct node_ceiling *ceiling = &sweep->timeline->ceilings[end->node];
     uint64_t number = sweep->timeline->sweeps;
     if (ceiling->sweep != number)
-        *ceiling = (struct node_ceiling){.sweep = number, .gpus = summary->gpus, .cpus = summary->cpus};
+        *ceiling = (struct node_ceiling){.sweep = number,
+                                         .gpus = summary->gpus,
+                                         .cpus = summary->cpus,
+                                         .clear_at = shared_cards_clear_at(books, end->node, sweep->need)};
     if (was_held)
         ceiling->cpus += end->cpus;
     if (was_held || ceiling->heeds_bookings)
         ceiling->gpus += end->gpus;
 
-    if (!node_need_is_met(sweep->need, summary, ceiling->gpus, ceiling->cpus))
+    if (!node_need_is_met(sweep->need, summary, ceiling->gpus, ceiling->cpus) ||
+        sweep->window.own->start < ceiling->clear_at)
         return;
     if (!bits_has(sweep->demand.members, end->node) || !books->usable[end->node])
         return;
@@ -241,6 +249,18 @@ static bool serves_at(const struct window *window, const struct demand *demand, 
     return node_offers(window, demand, need, node, &pool);
 }
 
+/* By the GPUs that running jobs leave. */
+static bool could_serve_before(const struct books_view *books, uint32_t node, struct node_need need, int64_t before)
+{
+    if (need.gpus && books_have_parts(books))
+        return shared_cards_might_serve_at(books, node, need, before - 1);
+    uint64_t gpus = books->serving[node].gpus;
+    VEC_EACH (entry, &books->held.nodes[node])
+        if (entry->end >= before)
+            gpus &= ~entry->gpus;
+    return count_bits(gpus) >= need.gpus;
+}
+
 bool timeline_node_serves(const struct window *window, const struct demand *demand, struct node_need need,
                           uint32_t node, int64_t before)
 {
@@ -248,17 +268,14 @@ bool timeline_node_serves(const struct window *window, const struct demand *dema
     if (!bits_has(demand->members, node) || !books->usable[node])
         return false;
     *books->effort += EFFORT_OF_A_BRANCH;
-    uint64_t gpus = books->serving[node].gpus;
-    VEC_EACH (entry, &books->held.nodes[node])
-        if (entry->end >= before)
-            gpus &= ~entry->gpus;
-    if (count_bits(gpus) < need.gpus)
+    if (!could_serve_before(books, node, need, before))
         return false;
+    int64_t after = MAX(window->now, shared_cards_clear_at(books, node, need) - 1);
     VEC_EACH (entry, &books->held.nodes[node])
-        if (entry->end > window->now && entry->end < before && serves_at(window, demand, need, node, entry->end))
+        if (entry->end > after && entry->end < before && serves_at(window, demand, need, node, entry->end))
             return true;
     VEC_EACH (entry, &books->booked.nodes[node])
-        if (entry->end > window->now && entry->end < before && window_gives_way_to(window, entry->alloc) &&
+        if (entry->end > after && entry->end < before && window_gives_way_to(window, entry->alloc) &&
             serves_at(window, demand, need, node, entry->end))
             return true;
     return serves_at(window, demand, need, node, window->now);

@@ -91,6 +91,17 @@ void alloc_index_set_end(struct alloc_index *index, struct alloc *alloc, int64_t
             entry->end = alloc_end(entry->alloc, 0);
 }
 
+static void note_slices(struct node_entry *entry)
+{
+    const uint32_t *slices = entry->part->pool.slices;
+    for (size_t gpu = 0; entry->part->sharing && gpu < NODE_MAX_GPUS; gpu++) {
+        if (!slices[gpu])
+            continue;
+        entry->slices = entry->shared_gpus ? MIN(entry->slices, slices[gpu]) : slices[gpu];
+        entry->shared_gpus |= BIT(gpu);
+    }
+}
+
 void alloc_index_add(struct alloc_index *index, struct alloc *alloc)
 {
     add_ends(index, alloc);
@@ -109,6 +120,7 @@ void alloc_index_add(struct alloc_index *index, struct alloc *alloc)
             .cpus = part->pool.cpu_count,
             .binds_others = tenant_binds_others(&alloc->tenant),
         };
+        note_slices(&entry);
         VEC_PUSH(&index->nodes[part->node], entry);
     }
     VEC_EACH (use, &alloc->limit_uses) {

@@ -14,6 +14,8 @@ struct node_entry {
     /* Copies, so that a search seldom follows the pointers. The end is as alloc_end() gives it. */
     uint64_t gpus;
     int64_t start, end;
+    uint64_t shared_gpus; /* of which it has a part */
+    uint32_t slices;      /* the least that it has of those */
     uint32_t cpus;
     bool binds_others;
 };

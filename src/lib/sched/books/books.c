@@ -485,6 +485,8 @@ void books_list_users_with_room(const struct books_view *books, const struct dem
 {
     struct demand smallest = *demand;
     smallest.request.mem_basis = MEMORY_BASIS__UNSET;
+    smallest.request.slices.billionths = 0;
+    smallest.request.gpu_mem_mb = 0;
     const struct numbers *nodes = free_index_list_free(books->free_index, &smallest);
     *books->effort += nodes->count * EFFORT_OF_AN_END;
 

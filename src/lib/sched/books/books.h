@@ -86,6 +86,13 @@ void books_set_yielding(struct books *books, struct alloc *alloc, bool yields_cp
 void books_add_booking(struct books *books, struct alloc *alloc);
 void books_remove_booking(struct books *books, struct alloc *alloc);
 
+/* Whether any job has a part of a GPU, or is booked for one. */
+static inline bool books_have_parts(const struct books_view *books)
+{
+    return books->held.by_gpu_company[GPU_COMPANY__NO_PART] < books->held.all.count ||
+           books->booked.by_gpu_company[GPU_COMPANY__NO_PART] < books->booked.all.count;
+}
+
 static inline bool books_have_gpu_company(const struct books_view *books, const struct tenancy *own, GpuCompany company)
 {
     return own->gpu_company == company || books->held.by_gpu_company[company] || books->booked.by_gpu_company[company];
@@ -128,7 +135,7 @@ bool books_fit_free_for(const struct books_view *books, const struct demand *dem
 /* A user who has no job. */
 #define NO_SUCH_USER UINT32_MAX
 /* Lists, ascending, the users for whom the demand could fit what is free where it does not for NO_SUCH_USER, whatever
- * its memory. */
+ * its memory or its part of a GPU. */
 void books_list_users_with_room(const struct books_view *books, const struct demand *demand, struct numbers *uids);
 /* Places the demand as if the cluster were empty, every node usable, and no job had come before. */
 bool books_place_on_whole(const struct books_view *books, const struct demand *demand, struct placement *placement);

@@ -75,7 +75,7 @@ static void summarize_gpus(const struct node *node, const struct pool *free, str
     summary->billionths = summary->part_mb = 0;
     EACH_BIT (gpu, free->gpus) {
         uint32_t slices = free->slices[gpu];
-        uint64_t mb = slices == WHOLE_GPU ? node->gpus[gpu].mem_mb : amount_in(slices, node->gpus[gpu].bookable_mb);
+        uint64_t mb = gpu_room_mb(&node->gpus[gpu], slices);
         summary->whole_gpus += slices == WHOLE_GPU;
         summary->billionths = MAX(summary->billionths, slices);
         summary->part_mb = MAX(summary->part_mb, (uint32_t)MIN(mb, UINT32_MAX));

@@ -304,7 +304,7 @@ static void skip_those_without_room(struct question *question)
             question->scope = IN_LANE;
         }
         /* Being shorter would not help. */
-        walk_skip_larger(of->walk, shape, question->scope, (struct shape_size){.mem_mb = shape_size(shape).mem_mb});
+        walk_skip_larger(of->walk, shape, question->scope, shape_size_timeless(shape_size(shape)));
         skip_others_if(question, does_not_fit);
     } else if (!awaits_rival(question) && !skip_others_if(question, cannot_start)) {
         question->scope = IN_LANE;

@@ -4,9 +4,9 @@
  * unless such a job could still be booked. This is what makes a pass cost by the number of classes, and not by the
  * number of jobs. A failure that a limit had a part in speaks only for the lane.
  *
- * Assumes: as a pass goes on, less is free and more is booked; and a job that is longer or needs more memory has no
- * room, finds no victims and breaks a limit wherever a smaller one does.
- * Emptied by: failure_cache_begin_pass(). */
+ * Assumes: as a pass goes on, less is free and more is booked; and a job that is longer or needs more memory, or more
+ * of a GPU, has no room, finds no victims and breaks a limit wherever a smaller one does. Emptied by:
+ * failure_cache_begin_pass(). */
 #pragma once
 
 #include "lib/sched/caches/fit_cache.h"

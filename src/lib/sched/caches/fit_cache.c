@@ -2,13 +2,14 @@
 
 /* An answer holds while its version is the cache's. */
 struct fit_answer {
-    uint64_t version, mem_mb;
+    uint64_t version;
+    struct shape_size size; /* with no time */
 };
 
 /* Of a class or a lane. */
 struct group_fits {
-    struct fit_answer no[STRICTNESSES];  /* nothing with this much memory or more fits */
-    struct fit_answer yes[STRICTNESSES]; /* all with this much or less do */
+    struct fit_answer no[STRICTNESSES];  /* nothing of this size or more fits */
+    struct fit_answer yes[STRICTNESSES]; /* all of this size or less do */
 };
 
 struct fit_cache {
@@ -45,19 +46,26 @@ void fit_cache_note_start(struct fit_cache *cache)
     cache->yes_version++;
 }
 
+static struct shape_size size_of(const struct shape *shape)
+{
+    return shape_size_timeless(shape_size(shape));
+}
+
 static bool says_no(const struct fit_cache *cache, const struct group_fits *fits, const struct shape *shape,
                     enum strictness strictness)
 {
     if (!fits || cache->books->is_naive)
         return false;
-    return fits->no[strictness].version == cache->no_version && shape_size(shape).mem_mb >= fits->no[strictness].mem_mb;
+    return fits->no[strictness].version == cache->no_version &&
+           shape_size_is_at_least(size_of(shape), fits->no[strictness].size);
 }
 
 static bool says_yes(const struct fit_cache *cache, const struct group_fits *fits, const struct shape *shape,
                      enum strictness strictness)
 {
     const struct fit_answer *yes = &fits->yes[strictness];
-    return yes->version == cache->yes_version && shape_size(shape).mem_mb <= yes->mem_mb && !cache->books->is_naive;
+    return yes->version == cache->yes_version && shape_size_is_at_least(yes->size, size_of(shape)) &&
+           !cache->books->is_naive;
 }
 
 /* Returns the answer. */
@@ -65,9 +73,9 @@ static bool note(const struct fit_cache *cache, struct group_fits *fits, const s
                  enum strictness strictness, bool answer)
 {
     if (answer)
-        fits->yes[strictness] = (struct fit_answer){.version = cache->yes_version, .mem_mb = shape_size(shape).mem_mb};
+        fits->yes[strictness] = (struct fit_answer){.version = cache->yes_version, .size = size_of(shape)};
     else
-        fits->no[strictness] = (struct fit_answer){.version = cache->no_version, .mem_mb = shape_size(shape).mem_mb};
+        fits->no[strictness] = (struct fit_answer){.version = cache->no_version, .size = size_of(shape)};
     return answer;
 }
 

@@ -2,10 +2,10 @@
  *
  * On a full cluster that is all that most jobs need to be asked, and the answer seldom changes from pass to pass.
  *
- * Assumes: what does not fit still does not with more memory, or with less free; and what fits still does with less
- * memory. A job's time makes no difference. Nor does its owner, unless nodes are kept for one user; a class that fits
- * is then asked again for each lane. Emptied by: fit_cache_note_gain(), wholly; and fit_cache_note_start(), of the
- * answers that were yes. */
+ * Assumes: what does not fit still does not with more memory or more of a GPU, or with less free; and what fits still
+ * does with less of those. A job's time makes no difference. Nor does its owner, unless nodes are kept for one user; a
+ * class that fits is then asked again for each lane. Emptied by: fit_cache_note_gain(), wholly; and
+ * fit_cache_note_start(), of the answers that were yes. */
 #pragma once
 
 #include "lib/sched/books/books.h"

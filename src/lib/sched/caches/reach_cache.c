@@ -4,22 +4,23 @@
 
 enum { MAX_RANGES = 64 };
 
-/* Whether a class fits some pools, by its memory. */
-struct mem_threshold {
-    uint64_t fits_below, fails_from;
+/* Whether a class fits some pools. No size here has a time. */
+struct fit_bounds {
+    struct shape_size fitting, failing; /* as do all that are smaller, and larger */
+    bool has_fitting, has_failing;
 };
 
-/* Jobs with any memory in the range, that would meet these reservations, are kept out by that one. */
+/* Jobs of any size in the range, that would meet these reservations, are kept out by that one. */
 struct reserved_range {
     uint64_t met; /* a hash of them */
     const struct sched_reservation *kept_out_by;
-    uint64_t least_mb, most_mb;
+    struct shape_size least, most;
 };
 
 /* It holds while its version is the cache's. */
 struct demand_reach {
     uint64_t version;
-    struct mem_threshold serving, whole;
+    struct fit_bounds serving, whole;
     VEC(struct reserved_range) ranges;
 };
 
@@ -72,23 +73,24 @@ static struct demand_reach *answers_for(struct reach_cache *cache, const struct 
     answers += strictness;
     if (answers->version != cache->version || cache->books->is_naive) {
         answers->version = cache->version;
-        answers->serving = answers->whole = (struct mem_threshold){.fails_from = UINT64_MAX};
+        answers->serving = answers->whole = (struct fit_bounds){0};
         answers->ranges.count = 0;
     }
     return answers;
 }
 
 static bool fits(const struct reach_cache *cache, const struct shape *shape, enum strictness strictness,
-                 const struct pool *pools, struct mem_threshold *known)
+                 const struct pool *pools, struct fit_bounds *known)
 {
-    uint64_t mem_mb = shape_size(shape).mem_mb;
-    if (mem_mb >= known->fits_below && mem_mb < known->fails_from) {
-        if (place(shape_demand_at(shape, strictness), pools, cache->books->usable, NULL))
-            known->fits_below = mem_mb + 1;
-        else
-            known->fails_from = mem_mb;
-    }
-    return mem_mb < known->fits_below;
+    struct shape_size size = shape_size_timeless(shape_size(shape));
+    if (known->has_fitting && shape_size_is_at_least(known->fitting, size))
+        return true;
+    if (known->has_failing && shape_size_is_at_least(size, known->failing))
+        return false;
+    bool does_fit = place(shape_demand_at(shape, strictness), pools, cache->books->usable, NULL);
+    *(does_fit ? &known->fitting : &known->failing) = size;
+    *(does_fit ? &known->has_fitting : &known->has_failing) = true;
+    return does_fit;
 }
 
 static enum shape_reach reach_of_plain(struct reach_cache *cache, const struct shape *shape, enum strictness strictness)
@@ -157,9 +159,14 @@ static uint64_t hash_reservations_met(const struct window *window)
 static void note_range(struct demand_reach *answers, struct reserved_range found)
 {
     VEC_EACH (range, &answers->ranges) {
-        if (range->met == found.met && range->kept_out_by == found.kept_out_by) {
-            range->least_mb = MIN(range->least_mb, found.least_mb);
-            range->most_mb = MAX(range->most_mb, found.most_mb);
+        if (range->met != found.met || range->kept_out_by != found.kept_out_by)
+            continue;
+        if (shape_size_is_at_least(range->least, found.least)) {
+            range->least = found.least;
+            return;
+        }
+        if (shape_size_is_at_least(found.most, range->most)) {
+            range->most = found.most;
             return;
         }
     }
@@ -175,13 +182,14 @@ static const struct sched_reservation *find_reservation(struct reach_cache *cach
         return NULL;
 
     struct demand_reach *answers = answers_for(cache, attempt->shape, attempt->strictness);
-    uint64_t mem_mb = shape_size(attempt->shape).mem_mb;
+    struct shape_size size = shape_size_timeless(shape_size(attempt->shape));
     VEC_EACH (range, &answers->ranges)
-        if (range->met == met && range->least_mb <= mem_mb && mem_mb <= range->most_mb)
+        if (range->met == met && shape_size_is_at_least(size, range->least) &&
+            shape_size_is_at_least(range->most, size))
             return range->kept_out_by;
 
     const struct demand *demand = shape_demand_at(attempt->shape, attempt->strictness);
-    struct reserved_range found = {.met = met, .least_mb = mem_mb, .most_mb = mem_mb};
+    struct reserved_range found = {.met = met, .least = size, .most = size};
     found.kept_out_by = window_find_reservation(&attempt->window, demand, cache->books->serving, attempt->scratch);
     note_range(answers, found);
     return found.kept_out_by;

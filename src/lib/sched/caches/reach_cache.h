@@ -4,7 +4,7 @@
  * takes a search of the whole cluster, and holds for the class.
  *
  * Assumes: the answers depend only on the nodes and GPUs in service, and on which reservations the job would meet; and
- * an answer that holds for two amounts of memory holds between them. Emptied by: reach_cache_note_node_change(). */
+ * an answer that holds for two sizes holds between them. Emptied by: reach_cache_note_node_change(). */
 #pragma once
 
 #include "lib/sched/backfill/start_attempt.h"

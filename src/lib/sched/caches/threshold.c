@@ -1,6 +1,6 @@
 #include "lib/sched/caches/threshold.h"
 
-enum { SECONDS_TOLD_APART = 60, MEGABYTES_TOLD_APART = 1 };
+enum { SECONDS_TOLD_APART = 60, MEGABYTES_TOLD_APART = 1, PARTS_TOLD_APART = 1 << 20 };
 
 struct sampling {
     const struct threshold_search *search;
@@ -49,6 +49,8 @@ static bool find(struct sampling *sampling)
     sampling->size = shape_size(search->attempt->shape);
     if (!fails(sampling))
         return false;
+    lower(sampling, &sampling->size.gpu_part, search->least.gpu_part,
+          divide_up(sampling->size.gpu_part, PARTS_TOLD_APART));
     lower(sampling, &sampling->size.mem_mb, search->least.mem_mb, MEGABYTES_TOLD_APART);
     lower(sampling, &sampling->size.time_s, search->least.time_s, SECONDS_TOLD_APART);
     return true;

@@ -14,7 +14,7 @@ struct threshold_search {
     void *context;
 };
 
-/* Sets *size to one that fails, between the least and the job's own: the memory is lowered as far as it can be, and
- * then the time. False if the job's own size does not fail. It makes one test if the least fails, and otherwise a
- * number that grows with the logarithm of the range. */
+/* Sets *size to one that fails, between the least and the job's own: the part of a GPU is lowered as far as it can be,
+ * then the memory, and then the time. False if the job's own size does not fail. It makes one test if the least fails,
+ * and otherwise a number that grows with the logarithm of the range. */
 bool threshold_find(const struct threshold_search *search, struct shape_size *size);

@@ -30,6 +30,12 @@ struct node_need {
 
 struct node_need node_need_of(const struct request *request);
 
+/* The most memory that a job could ask for, and still fit in so many billionths of the GPU. */
+static inline uint64_t gpu_room_mb(const struct gpu *gpu, uint32_t slices)
+{
+    return slices == WHOLE_GPU ? gpu->mem_mb : amount_in(slices, gpu->bookable_mb);
+}
+
 /* A request set against one node, of which `free` is free. */
 struct fit {
     const struct cluster *cluster;

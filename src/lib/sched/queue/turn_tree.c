@@ -8,7 +8,7 @@ static const struct branch_summary nothing = {
     .best = {-INFINITY, -INFINITY},
     .second = {-INFINITY, -INFINITY},
     .least_id = UINT32_MAX,
-    .least = {.time_s = UINT64_MAX, .mem_mb = UINT64_MAX},
+    .least = {.time_s = UINT64_MAX, .mem_mb = UINT64_MAX, .gpu_part = UINT64_MAX},
 };
 
 static struct branch_summary summary_of(const struct standing *standing)
@@ -41,8 +41,7 @@ static void merge(struct branch_summary *sum, const struct branch_summary *more)
         }
     }
     sum->least_id = MIN(sum->least_id, more->least_id);
-    sum->least.time_s = MIN(sum->least.time_s, more->least.time_s);
-    sum->least.mem_mb = MIN(sum->least.mem_mb, more->least.mem_mb);
+    sum->least = shape_size_least(sum->least, more->least);
 }
 
 static bool are_equal(const struct branch_summary *a, const struct branch_summary *b)
@@ -51,7 +50,7 @@ static bool are_equal(const struct branch_summary *a, const struct branch_summar
         if (a->best[basis] != b->best[basis] || a->second[basis] != b->second[basis] ||
             a->best_id[basis] != b->best_id[basis])
             return false;
-    return a->least_id == b->least_id && a->least.time_s == b->least.time_s && a->least.mem_mb == b->least.mem_mb;
+    return a->least_id == b->least_id && memcmp(&a->least, &b->least, sizeof(a->least)) == 0;
 }
 
 /* Brings the item's summary up to date with its children's. Returns whether that has changed anything. */
@@ -109,6 +108,8 @@ static bool belongs_right_of(const struct turn_tree_item *item, const struct tur
         return size.time_s > its.time_s;
     if (size.mem_mb != its.mem_mb)
         return size.mem_mb > its.mem_mb;
+    if (size.gpu_part != its.gpu_part)
+        return size.gpu_part > its.gpu_part;
     return item->weight * 0x9e3779b9U > other->weight * 0x9e3779b9U;
 }
 

@@ -377,8 +377,7 @@ struct shape_size walk_least_size(const struct walk *walk, const struct shape *s
 {
     const struct lane_queue *lane = find_shape_queue(walk->queue, shape)->lane;
     struct shape_size least = (scope == IN_LANE ? lane->shapes : lane->class_queue->lanes).root->branch.least;
-    struct shape_size own = shape_size(shape);
-    return (struct shape_size){.time_s = MIN(least.time_s, own.time_s), .mem_mb = MIN(least.mem_mb, own.mem_mb)};
+    return shape_size_least(least, shape_size(shape));
 }
 
 bool walk_has_others(const struct walk *walk, const struct shape *shape, enum walk_scope scope)

@@ -68,7 +68,7 @@ const struct footprint *shape_smallest(const struct shape *shape)
 
 void shape_list_tres(const struct shape *shape, struct tres_list *list)
 {
-    membership_list_tres(&shape->membership, &shape->facts.demand, list);
+    membership_list_tres(&shape->membership, &shape->facts, list);
 }
 
 const struct assoc_policy *shape_assoc_policy(const struct shape *shape)

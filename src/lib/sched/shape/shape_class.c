@@ -28,12 +28,20 @@ void shape_groups_done(struct shape_groups *groups)
     intern_table_done(&groups->amounts);
 }
 
+static uint64_t gpu_part_of(const struct request *request)
+{
+    if (request->slices.sharing != SHARING_PART)
+        return 0;
+    return request->slices.billionths ? request->slices.billionths : request->gpu_mem_mb;
+}
+
 struct shape_size shape_size_of(const struct request *request)
 {
     bool takes_all_memory = request->mem_basis == MEMORY_BASIS__PER_NODE && !request->mem_mb;
     return (struct shape_size){
         .time_s = (uint64_t)request->time_limit_min * 60 - request->spare_s,
         .mem_mb = takes_all_memory ? UINT64_MAX - 1 : request->mem_mb,
+        .gpu_part = gpu_part_of(request),
     };
 }
 
@@ -44,12 +52,16 @@ void request_set_size(struct request *request, struct shape_size size)
     /* An amount of 0 has a meaning of its own, so it stays apart from the others. */
     if (request->mem_mb)
         request->mem_mb = size.mem_mb;
+    if (request->slices.billionths)
+        request->slices.billionths = (uint32_t)size.gpu_part;
+    else if (request->slices.sharing == SHARING_PART)
+        request->gpu_mem_mb = size.gpu_part;
 }
 
 void request_add_sizeless_key(struct buf *key, const struct request *request)
 {
     struct request sizeless = *request;
-    request_set_size(&sizeless, (struct shape_size){.time_s = 0, .mem_mb = 1});
+    request_set_size(&sizeless, (struct shape_size){.time_s = 0, .mem_mb = 1, .gpu_part = 1});
     request_key_add(key, &sizeless);
 }
 
@@ -68,12 +80,21 @@ static struct interned *get_class(struct shape_groups *groups, const struct shap
     return interned_get(&groups->classes, key.data, key.size);
 }
 
-static struct interned *get_amounts(struct shape_groups *groups, const struct request *request, struct tres_list *asked)
+static bool counts_part(const struct request *request, const struct tres *tres)
 {
+    return request->slices.sharing == SHARING_PART && tres_counts_gpus(tres->name);
+}
+
+static struct interned *get_amounts(struct shape_groups *groups, const struct shape_facts *facts,
+                                    struct tres_list *asked)
+{
+    const struct request *request = &facts->demand.request;
     size_t count = 0;
     VEC_EACH (tres, asked) {
         if (request->mem_mb && streq(tres->name, "mem"))
             tres->count /= (double)request->mem_mb;
+        if (counts_part(request, tres))
+            tres->count = facts->smallest.nodes;
         if (!streq(tres->name, "billing"))
             asked->items[count++] = *tres;
     }
@@ -90,7 +111,7 @@ struct membership shape_groups_join(struct shape_groups *groups, const struct sh
     };
     struct membership membership;
     lane.shape_class = membership.shape_class = get_class(groups, facts);
-    lane.amounts = membership.amounts = get_amounts(groups, &facts->demand.request, asked);
+    lane.amounts = membership.amounts = get_amounts(groups, facts, asked);
     membership.lane = interned_get(&groups->lanes, &lane, sizeof(lane));
     return membership;
 }
@@ -119,14 +140,18 @@ void shape_groups_leave(struct shape_groups *groups, const struct membership *me
     interned_put(&groups->classes, membership->shape_class);
 }
 
-void membership_list_tres(const struct membership *membership, const struct demand *demand, struct tres_list *list)
+void membership_list_tres(const struct membership *membership, const struct shape_facts *facts, struct tres_list *list)
 {
+    const struct demand *demand = &facts->demand;
     const struct interned *amounts = membership->amounts;
     list->count = amounts->size / sizeof(struct tres);
     list->capacity = list->count + 1;
     list->items = memcpy(xrealloc(NULL, list->capacity * sizeof(struct tres)), amounts->bytes, amounts->size);
-    VEC_EACH (tres, list)
+    VEC_EACH (tres, list) {
         if (demand->request.mem_mb && streq(tres->name, "mem"))
             tres->count = round(tres->count * (double)demand->request.mem_mb);
+        if (counts_part(&demand->request, tres))
+            tres->count *= shape_facts_least_part(facts);
+    }
     tres_add(list, "billing", tres_bill(list, demand->cluster, demand->partition));
 }

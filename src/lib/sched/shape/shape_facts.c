@@ -1,7 +1,5 @@
 #include "lib/sched/shape/shape_facts.h"
 
-#include "lib/sched/place/slices.h"
-
 void shape_facts_done(struct shape_facts *facts)
 {
     free(facts->relaxed);
@@ -98,25 +96,32 @@ static void add_gres(struct tres_list *list, const struct demand *demand, const 
     }
 }
 
-/* An amount of memory is least of the largest GPU. No placement may then count for less than was asked. */
-static double least_part(const struct demand *demand)
+static uint64_t find_largest_gpu(const struct demand *demand)
 {
-    uint32_t least = WHOLE_GPU;
+    uint64_t largest_mb = 0;
     VEC_EACH (choice, &demand->choices) {
         const struct node *previous = NULL;
-        VEC_EACH (node, &choice->nodes) {
-            struct fit fit = demand_fit(demand, *node, NULL);
-            EACH_BIT (gpu, fit.node == previous ? 0 : fit_divisible_gpus(&fit))
-                least = MIN(least, request_part_of(fit.request, &fit.node->gpus[gpu]));
-            previous = fit.node;
+        VEC_EACH (index, &choice->nodes) {
+            const struct node *node = demand_fit(demand, *index, NULL).node;
+            EACH_BIT (
+                gpu, node == previous ? 0 : node->divisible_gpus & node_gpus_of_type(node, demand->request.slices.type))
+                largest_mb = MAX(largest_mb, node->gpus[gpu].bookable_mb);
+            previous = node;
         }
     }
-    return (double)least / WHOLE_GPU;
+    return largest_mb;
 }
 
-static void list_tres(const struct demand *demand, const struct placement *smallest, const JobSpec *spec,
+double shape_facts_least_part(const struct shape_facts *facts)
+{
+    return (double)request_part_of(&facts->demand.request, &(struct gpu){.bookable_mb = facts->largest_gpu_mb}) /
+           WHOLE_GPU;
+}
+
+static void list_tres(const struct shape_facts *facts, const struct placement *smallest, const JobSpec *spec,
                       struct tres_list *list)
 {
+    const struct demand *demand = &facts->demand;
     const struct request *request = &demand->request;
     uint64_t nodes = smallest->count;
     uint64_t tasks = 0;
@@ -135,7 +140,7 @@ static void list_tres(const struct demand *demand, const struct placement *small
         mem_mb = request->mem_mb * cpus;
     if (request->slices.sharing == SHARING_PART)
         tres_add_named(list, "gres", "gpu", demand->cluster->gpu_types.items[request->slices.type],
-                       least_part(demand) * (double)nodes);
+                       shape_facts_least_part(facts) * (double)nodes);
     tres_add(list, "cpu", (double)cpus);
     tres_add(list, "mem", (double)mem_mb);
     tres_add(list, "node", (double)nodes);
@@ -270,7 +275,9 @@ bool shape_facts_complete(struct shape_facts *facts, const struct books_view *bo
     }
 
     facts->smallest = footprint_of(&smallest);
-    list_tres(&facts->demand, &smallest, spec, asked);
+    if (facts->demand.request.slices.sharing == SHARING_PART && facts->demand.request.gpu_mem_mb)
+        facts->largest_gpu_mb = find_largest_gpu(&facts->demand);
+    list_tres(facts, &smallest, spec, asked);
     shorten_to_limits(facts, spec, asked);
     if (facts->priority_factors.assoc_policy)
         facts->priority_factors =

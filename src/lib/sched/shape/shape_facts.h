@@ -19,8 +19,9 @@ struct shape_facts {
     Reason bar;
     const struct limit *barring_limit;
     struct footprint smallest;
-    struct demand *relaxed; /* NULL if that is the same as the next */
-    struct demand demand;   /* as asked */
+    uint64_t largest_gpu_mb; /* of those that it could have a SHARING_PART of */
+    struct demand *relaxed;  /* NULL if that is the same as the next */
+    struct demand demand;    /* as asked */
 };
 
 /* Given the first five fields and the demand as asked, works out the rest, and lists what the job asks for. False, with
@@ -29,6 +30,10 @@ struct shape_facts {
 bool shape_facts_complete(struct shape_facts *facts, const struct books_view *books, const JobSpec *spec,
                           infeasible_explainer *explainer, struct tres_list *asked, struct error *err);
 void shape_facts_done(struct shape_facts *facts);
+
+/* What a SHARING_PART counts as on each node, in GPUs. An amount of memory is least of the largest GPU, so no placement
+ * counts for less. */
+double shape_facts_least_part(const struct shape_facts *facts);
 
 /* The least that the job would settle for, on an empty cluster. */
 bool shape_facts_place_smallest(const struct shape_facts *facts, const struct books_view *books,

@@ -25,6 +25,7 @@ struct hardship {
     const char *limits; /* of the jobs' QOS */
     char *gres, *licenses, *links;
     bool has_maintenance, lacks_nodes, has_broken_pairs;
+    bool wants_parts; /* of GPUs, in place of `gres` */
 };
 
 struct job {
@@ -52,6 +53,9 @@ static void load(struct world *world)
     write_text("gres.conf", pairs);
     world->cluster = conf_load(&(struct conf_source){"./slurm.conf", true}, &problems);
     assert_non_null(world->cluster);
+    VEC_EACH (node, &world->cluster->nodes)
+        for (uint32_t gpu = 0; gpu < node->gpu_count; gpu++)
+            node->gpus[gpu].mem_mb = node->gpus[gpu].bookable_mb = 100000;
     const char *dump = arena_printf(&arena,
                                     "QOS - 'low'\nQOS - 'work'%s\nCluster - 'c':QOS='low,work'\nParent - 'root'\n"
                                     "Account - 'lab'\nParent - 'lab'\nUser - 'ann'\nUser - 'bob'\nUser - 'cat'\n",
@@ -114,6 +118,11 @@ static JobSpec next_spec(struct world *world)
     spec.gpu_links = hardship->links ? hardship->links : "";
     spec.mem_basis = MEMORY_BASIS__PER_NODE;
     spec.mem_mb = 40000 - world->count;
+    if (hardship->wants_parts) {
+        spec.gres = "";
+        spec.gpu_mem_mb = 39000 - world->count;
+        spec.mem_mb /= 10;
+    }
     spec.time_limit_min = 30000 - world->count;
     return spec;
 }
@@ -135,6 +144,7 @@ static uint64_t effort_with(const struct hardship *hardship, uint32_t waiting)
     victim.qos = "low";
     victim.gres = victim.licenses = "";
     victim.mem_mb = 1;
+    victim.gpu_mem_mb = 0;
     submit(&world, &victim);
     settle(&world);
     while (world.count < waiting) {
@@ -173,6 +183,10 @@ TEST(an_event_takes_no_more_work_with_ten_times_the_queue)
         {"nodes that are kept for users", .conf = "PartitionName=DEFAULT Exclusive=USER\n", .gres = "gpu:1"},
         {"shared CPUs under a cap", .conf = "PartitionName=DEFAULT OverSubscribe=FORCE:2 MaxCPUsPerNode=1\n",
          .gres = "gpu:1"},
+        {"parts of GPUs", .wants_parts = true},
+        {"GPUs that are kept for users", .conf = "GpuSharing=user\n", .wants_parts = true},
+        {"a limit on parts of GPUs", .limits = ":GrpTRES=gres/gpu=6", .wants_parts = true},
+        {"maintenance, with parts", .has_maintenance = true, .wants_parts = true},
         {"maintenance", .has_maintenance = true},
         {"nodes that are down", .lacks_nodes = true},
         {"holding out", .gres = "gpu:2", .links = "prefer:60", .has_broken_pairs = true},

@@ -237,9 +237,9 @@ static void ask_for_part(uint64_t *dice, JobSpec *spec)
     if (!pick(dice, 8))
         spec->gres = ONE_OF(dice, "shard:1", "shard:2");
     else if (spec->max_nodes == 1 && pick(dice, 2))
-        spec->gpus = ONE_OF(dice, "0.25", "0.5", "x:0.7");
+        spec->gpus = ONE_OF(dice, "0.1", "0.25", "0.5", "0.55", "0.9", "x:0.7", "x:0.3");
     else
-        spec->gpu_mem_mb = UINT64_C(10240) << pick(dice, 3);
+        spec->gpu_mem_mb = pick(dice, 2) ? UINT64_C(10240) << pick(dice, 3) : 4000 + pick(dice, 60000);
 }
 
 /* Few classes and many sizes, so that there is much to pass over. */
