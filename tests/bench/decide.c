@@ -60,7 +60,8 @@ static struct cluster *load(const struct kind *kind)
     return cluster;
 }
 
-/* The median over the rounds, in nanoseconds; 0 if it does not fit. An empty node has the most sets to try. */
+/* The median over the rounds, in nanoseconds; 0 if it does not fit. An empty node has the most sets to try.
+ * A count of 0 stands for a quarter of a GPU. */
 static uint32_t time_choice(const struct cluster *cluster, uint32_t count)
 {
     SCOPED(arena, arena);
@@ -71,7 +72,8 @@ static uint32_t time_choice(const struct cluster *cluster, uint32_t count)
     struct error err;
     uint32_t times[ROUNDS];
     spec.gres = arena_printf(&arena, "gpu:%u", count);
-    spec.cpus_per_task = 4 * count;
+    spec.gpus = count ? "" : "0.25";
+    spec.cpus_per_task = 4 * MAX(count, 1);
     pool_fill(&pool, cluster->nodes.items);
     if (!request_build(cluster, cluster->partitions.items, &spec, &request, &err))
         return 0;
@@ -93,7 +95,7 @@ static bool report(const struct kind *kind)
     struct cluster *cluster = load(kind);
     bool ok = cluster;
     printf("%-36s", kind->name);
-    for (uint32_t count = 1; ok && count <= 8; count *= 2) {
+    for (uint32_t count = 0; ok && count <= 8; count = MAX(2 * count, 1)) {
         uint32_t time = time_choice(cluster, count);
         printf("%9.2f", time / 1000.0);
         ok = time;
@@ -123,7 +125,7 @@ int main(void)
         return 1;
     }
     bool ok = true;
-    printf("%-36s%9d%9d%9d%9d\n", "Microseconds, by GPUs asked for", 1, 2, 4, 8);
+    printf("%-36s%9s%9d%9d%9d%9d\n", "Microseconds, by GPUs asked for", "0.25", 1, 2, 4, 8);
     for (size_t i = 0; i < COUNT(kinds); i++)
         ok &= report(&kinds[i]);
     return rmdir(dir) != 0 || !ok;

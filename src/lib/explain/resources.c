@@ -353,9 +353,9 @@ unsigned study_resources(struct study *study)
     if (resources == plainly)
         return resources;
     enum insistence kind = ON_SWITCHES;
-    if (!(find_short(study, &unlinked) & ~plainly))
+    if (!(find_short(study, &unlinked) & resources & ~plainly))
         kind = ON_LINKS;
-    else if (!(find_short(study, &unbound) & ~plainly))
+    else if (!(find_short(study, &unbound) & resources & ~plainly))
         kind = ON_NEAR_CORES;
     explain_insistence(study, &shortfall, resources & ~plainly, kind);
     return resources;

@@ -3,12 +3,13 @@
 import collections
 import csv
 import datetime
+import itertools
 import json
 import random
 import re
 
 import pytest
-from harness import PROJECT
+from harness import BUILD, PROJECT
 from parts import needs_part
 from terminal import Terminal
 
@@ -46,15 +47,49 @@ def left_out(part):
 
 def test_a_job_backfills_only_if_it_ends_in_time_to_the_second(site):
     report, jobs = replay(site, TRACE)
-    assert [line.rsplit(",", 1)[0] for line in jobs] == [
+    assert [line.rsplit(",", 2)[0] for line in jobs] == [
         "row,submit_s,start_s,end_s,nodes", "1,0,0,100,2", "2,5,100,150,2", "3,10,10,100,1", "4,10,150,241,1"]
-    assert jobs[2].endswith(",v01:0+1+2+3;v02:0+1+2+3")
+    assert jobs[0].endswith(",gpus,nodelist") and jobs[2].endswith(",v01:0+1+2+3;v02:0+1+2+3,v[01-02]")
     run = report["runs"][0]
     assert run["gpu_use_percent"] == pytest.approx(100 * (600 + 400 + 90 + 91) / (8 * 241), abs=0.001)
     assert run["free_gpu_hours"]["kept_for_plan"] == pytest.approx(90 / 3600, abs=0.001)
     assert {user["name"]: user["mean_wait_s"] for user in run["by_user"]} == {"ana": pytest.approx(46.667), "bo": 95}
     assert [size["name"] for size in run["by_size"]] == ["1 GPU", "4-7 GPUs", "8-15 GPUs"]
     assert {entry["name"] for entry in report["trace"]["assumed"]} == {"limit", "cpus", "nodes", "memory"}
+
+
+def test_parts_of_a_gpu_are_honoured_unless_the_site_gives_only_whole_ones(site):
+    trace = HEADER + "0,100,,0.46,,,,ana,\n0,100,,0.29,1,2,100,bo,x\n0,100,,0.26,,,,ana,\n0,100,,1.5,,,,ana,\n"
+    report, jobs = replay(site, trace, "-p", "one")
+    assert [line.split(",")[5] for line in jobs[1:]] == ["v01:0@0.46", "v01:0@0.29", "v01:1@0.26", "v01:2+3"]
+    assert report["runs"][0]["gpu_use_percent"] == pytest.approx(100 * 3.01 / 4)
+    assert report["runs"][0]["free_gpu_hours"]["unwanted"] == pytest.approx(0.99 * 100 / 3600, abs=0.001)
+    report, jobs = replay(site, trace, "--set", "GpuSharing=no")
+    assert "@" not in "".join(jobs) and report["runs"][1]["gpu_use_percent"] == pytest.approx(100 * 5 / 8)
+    history = "JobID|Submit|Elapsed|AllocTRES\n1|2026-01-01T00:00:00|01:00|cpu=1,gres/gpu=0.0625,node=1\n"
+    assert replay(site, history)[1][1].endswith(",v01:0@0.0625,v01")
+
+
+def test_immediate_leaves_out_only_the_jobs_that_cannot_start_when_they_come(site):
+    trace = HEADER + "0,100,,3,,,,,\n0,100,,2,,,,,\n0,100,,0.6,,,,,\n9,1,,0.6,,,,,\n9,1,,0.4,,,,,\n100,1,,4,,,,,\n"
+    report, jobs = replay(site, trace, "--immediate", "-p", "one")
+    assert [line.split(",")[:3] for line in jobs[1:]] == [[row, start, start] for row, start in [
+        ("1", "0"), ("3", "0"), ("5", "9"), ("6", "100")]]
+    assert left_out(report["runs"][0]) == {"it could not start when it came": [2, 4]}
+
+
+def test_nodes_are_ranked_by_what_earlier_jobs_have_needed_beside_a_gpu(site):
+    """The third job fits v01, where it would leave two GPUs with two cores for them."""
+    def third_node(cpus):
+        trace = HEADER + f"0,1,,1,1,{cpus},100,,\n" * 50 + "500,100,,1,1,2,100,,\n501,100,,1,1,4,100,,\n"
+        return replay(site, trace)[1][-1].split(",")[-1]
+    assert (third_node(1), third_node(2)) == ("v01", "v02")
+
+
+@pytest.mark.skipif(not TRACES.exists(), reason="needs ../shared/traces")
+def test_the_packing_benchmark_meets_its_targets(site):
+    site.run(PROJECT / "tests/bench/packing", TRACES / "alibaba-openb", "--first-seed=7", "--seeds=1",
+             env={"BERTH_BIN": str(BUILD / "bin")})
 
 
 def test_gpus_with_no_cpu_beside_them_count_as_stranded(site):
@@ -80,7 +115,7 @@ def test_rows_that_cannot_be_used_are_counted_and_named(site):
         "it has more or fewer cells than the header": [4], "duration_s is negative": [6]}
     (too_large, first), (too_long, second) = left_out(report["runs"][0]).items()
     assert "4 GPUs" in too_large and "PartitionTimeLimit" in too_long and (first, second) == ([3], [7])
-    assert jobs[1:] == ["5,0,0,5,1,v01:0"]
+    assert jobs[1:] == ["5,0,0,5,1,v01:0@0.5,v01"]
     assert "Row 2; on line 3: x" in site.out(*words(site, trace))
 
 
@@ -133,13 +168,13 @@ JobName|JobID|Submit|Elapsed|Timelimit|NNodes|NCPUS|ReqGRES|Partition
 late|2|200|01:00:20|Partition_Limit|1|1||one
 """
     jobs = replay(site, trace)[1]
-    assert jobs[1].count("+") == 4 and jobs[2] == "2,200,200,3820,1,"
+    assert jobs[1].count("+") == 4 and jobs[2] == "2,200,200,3820,1,,v01"
 
 
 def test_a_job_may_have_had_nodes_that_are_not_alike(site):
     more = "NodeName=w CPUs=4 RealMemory=8000 Gres=gpu:x:4\nAccountingStorageEnforce=associations\n"
     report, jobs = replay(site, "submit_s,duration_s,nodes,cpus,note\n0,1,9,9,\n50,10,3,18,\n99,1,9,9,\n", more=more)
-    assert jobs[1:] == ["2,50,50,60,3,"] and report["trace"]["unread_columns"] == ["note"]
+    assert jobs[1:] == ['2,50,50,60,3,,"v[01-02],w"'] and report["trace"]["unread_columns"] == ["note"]
     assert report["runs"][0]["cpu_use_percent"] == 90  # the rows that are left out add no time
 
 
@@ -160,7 +195,7 @@ def test_the_standard_workload_format(site):
   3  20  0  30 -1 -1 -1  8  -1 -1 1 4 1 -1 1 -1 -1 -1
 """
     report, jobs = replay(site, trace)
-    assert jobs[1:] == ["1,0,0,100,2,", "3,20,100,130,1,"]
+    assert jobs[1:] == ["1,0,0,100,2,,v[01-02]", "3,20,100,130,1,,v01"]
     assert list(left_out(report["trace"]).values()) == [[2]]
 
 
@@ -170,7 +205,8 @@ def test_preemption_is_replayed(site, mode, ends):
     more = f"PartitionName=top Nodes=ALL PriorityTier=2\nPreemptType=preempt/partition_prio\nPreemptMode={mode}\n"
     trace = "submit_s,duration_s,cpus,mem_mb,partition\n0,100,16,16,all\n10,20,16,16,top\n"
     report, jobs = replay(site, trace, more=more)
-    assert jobs[1:] == [ends + ",2,", "2,10,10,30,2,"] and report["runs"][0]["preemptions"] == 1
+    assert jobs[1:] == [ends + ",2,,v[01-02]", "2,10,10,30,2,,v[01-02]"]
+    assert report["runs"][0]["preemptions"] == 1
 
 
 def test_limits_come_from_a_dump_of_the_accounts(site):
@@ -193,15 +229,15 @@ def test_progress_is_shown_only_on_a_terminal(site):
     terminal.expect("By user")
 
 
-def assert_no_gpu_is_shared(jobs):
-    spans = collections.defaultdict(list)
+def assert_no_gpu_is_overbooked(jobs):
+    changes = collections.defaultdict(list)
     for job in jobs:
-        assert int(job["submit_s"]) <= int(job["start_s"])
-        for node, gpus in (part.split(":") for part in job["gpus"].split(";") if part):
-            for gpu in gpus.split("+"):
-                spans[node, gpu].append((int(job["start_s"]), int(job["end_s"])))
-    for held in map(sorted, spans.values()):
-        assert all(first[1] <= second[0] for first, second in zip(held, held[1:]))
+        for node, _, gpus in (part.partition(":") for part in job["gpus"].split(";") if part):
+            for gpu, _, part in (each.partition("@") for each in gpus.split("+")):
+                thousandths = round(1000 * float(part or 1))
+                changes[node, gpu] += [(int(job["start_s"]), thousandths), (int(job["end_s"]), -thousandths)]
+    for of_gpu in changes.values():
+        assert max(itertools.accumulate(change for _, change in sorted(of_gpu))) <= 1000
 
 
 def test_a_replay_is_the_same_each_time_and_gives_each_job_what_it_had(site):
@@ -213,7 +249,7 @@ def test_a_replay_is_the_same_each_time_and_gives_each_job_what_it_had(site):
     assert replay(site, trace) == first
     assert [(int(job["submit_s"]), int(job["end_s"]) - int(job["start_s"]), len(re.findall("[:+]", job["gpus"])))
             for job in jobs] == asked
-    assert_no_gpu_is_shared(jobs)
+    assert_no_gpu_is_overbooked(jobs)
 
 
 @pytest.mark.skipif(not TRACES.exists(), reason="needs ../shared/traces")
@@ -224,4 +260,4 @@ def test_the_start_of_each_real_trace(site, name, count):
     site.run("berth", "sim", "--conf", TRACES / name, "--trace", "trace", "--jobs-out", "out.csv")
     jobs = list(csv.DictReader((site.work / "out.csv").open()))
     assert len(jobs) == count
-    assert_no_gpu_is_shared(jobs)
+    assert_no_gpu_is_overbooked(jobs)

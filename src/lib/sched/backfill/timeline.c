@@ -1,7 +1,7 @@
 #include "lib/sched/backfill/timeline.h"
 
 #include "lib/sched/backfill/limited_place.h"
-#include "lib/sched/backfill/shared_cards.h"
+#include "lib/sched/books/shared_cards.h"
 
 /* How many GPUs and CPUs a node has free at most, with what has ended so far in a sweep. */
 struct node_ceiling {
@@ -65,8 +65,6 @@ static bool node_offers(const struct window *window, const struct demand *demand
 {
     if (!window_might_serve(window, node, need))
         return false;
-    if (need.gpus && books_have_parts(window->books) && !shared_cards_might_serve(window, node, need))
-        return false;
     window_fill_pool(window, node, pool);
     if (!pool->cpu_count || pool->cpu_count < need.cpus)
         return false;
@@ -124,7 +122,7 @@ static inline void pass_end(struct sweep *sweep, const struct part_end *end, boo
         return;
     if (!was_held && !window_gives_way_to(&sweep->window, end->alloc))
         return;
-    if (sweep->need.gpus) {
+    if (sweep->need.gpus && !books_have_parts(books)) {
         ceiling->gpus = window_count_gpus(&sweep->window, end->node);
         ceiling->heeds_bookings = true;
     }
@@ -250,10 +248,14 @@ static bool serves_at(const struct window *window, const struct demand *demand, 
 }
 
 /* By the GPUs that running jobs leave. */
-static bool could_serve_before(const struct books_view *books, uint32_t node, struct node_need need, int64_t before)
+static bool could_serve_before(const struct window *window, uint32_t node, struct node_need need, int64_t before)
 {
-    if (need.gpus && books_have_parts(books))
-        return shared_cards_might_serve_at(books, node, need, before - 1);
+    const struct books_view *books = window->books;
+    if (need.gpus && books_have_parts(books)) {
+        struct shared_cards cards;
+        shared_cards_begin(&cards, books, node, &window->own->tenant, need, before - 1);
+        return shared_cards_might_serve(&cards);
+    }
     uint64_t gpus = books->serving[node].gpus;
     VEC_EACH (entry, &books->held.nodes[node])
         if (entry->end >= before)
@@ -268,7 +270,7 @@ bool timeline_node_serves(const struct window *window, const struct demand *dema
     if (!bits_has(demand->members, node) || !books->usable[node])
         return false;
     *books->effort += EFFORT_OF_A_BRANCH;
-    if (!could_serve_before(books, node, need, before))
+    if (!could_serve_before(window, node, need, before))
         return false;
     int64_t after = MAX(window->now, shared_cards_clear_at(books, node, need) - 1);
     VEC_EACH (entry, &books->held.nodes[node])

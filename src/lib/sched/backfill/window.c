@@ -1,5 +1,7 @@
 #include "lib/sched/backfill/window.h"
 
+#include "lib/sched/books/shared_cards.h"
+
 static inline bool gives_way_to_reservation(const struct alloc *own, const struct sched_reservation *reservation)
 {
     if (!own->reservation)
@@ -56,6 +58,12 @@ bool window_meets(const struct window *window, const struct alloc *other)
     return window_heeds(window, other, window->now) || window_runs_into(window, other);
 }
 
+/* Most jobs do, and their pools then need not be copied. */
+static inline bool keeps_all(const struct alloc *alloc)
+{
+    return !alloc->is_victim && !alloc->lends_cpus;
+}
+
 static struct pool kept_by(const struct window *window, const struct node_entry *entry)
 {
     struct pool kept = alloc_withheld(entry->alloc, entry->part);
@@ -69,7 +77,7 @@ static struct pool kept_by(const struct window *window, const struct node_entry 
 static void remove_held(const struct window *window, const struct node *node, const struct node_entry *entry,
                         struct pool *pool)
 {
-    if (!entry->alloc->is_victim && !entry->alloc->lends_cpus) {
+    if (keeps_all(entry->alloc)) {
         pool_remove_on(node, pool, &entry->part->pool);
         return;
     }
@@ -114,6 +122,10 @@ static void find_occupancy_at(const struct window *window, uint32_t index, int64
         bool leaves = entry->alloc->is_victim && !alloc_is_suspendable(entry->alloc, window->now);
         if (leaves || !heeds(window, entry->alloc, time))
             continue;
+        if (keeps_all(entry->alloc)) {
+            occupancy_add(occupancy, &entry->alloc->tenant, &entry->part->pool);
+            continue;
+        }
         struct pool kept = kept_by(window, entry);
         occupancy_add(occupancy, &entry->alloc->tenant, &kept);
     }
@@ -244,10 +256,28 @@ static bool lacks_cpus(const struct window *window, uint32_t node, struct node_n
     return false;
 }
 
+static bool cards_might_serve(const struct window *window, uint32_t node, struct node_need need)
+{
+    const struct alloc *own = window->own;
+    struct shared_cards cards;
+    shared_cards_begin(&cards, window->books, node, &own->tenant, need, own->start);
+    VEC_EACH (entry, &window->books->booked.nodes[node]) {
+        if (entry->start >= own->end || entry->end <= own->start || !gives_way_to(own, entry->alloc))
+            continue;
+        if (entry->start <= own->start)
+            shared_cards_take(&cards, entry);
+        else
+            shared_cards_take_later(&cards, entry);
+    }
+    return shared_cards_might_serve(&cards);
+}
+
 bool window_might_serve(const struct window *window, uint32_t node, struct node_need need)
 {
     if (window->books->is_naive)
         return true;
+    if (need.gpus && books_have_parts(window->books))
+        return cards_might_serve(window, node, need);
     if (need.gpus)
         return window_count_gpus(window, node) >= need.gpus;
     return !lacks_cpus(window, node, need);
@@ -267,8 +297,11 @@ struct candidates window_list_candidates(const struct window *window, const stru
             nodes->items[kept++] = *node;
     nodes->count = kept < demand->request.min_nodes ? 0 : kept;
     VEC_EACH (node, nodes) {
-        if (books->booked.nodes[*node].count || window_has_terms_on(window, *node))
+        bool has_terms = window_has_terms_on(window, *node);
+        if (books->booked.nodes[*node].count || (has_terms && !books_bind_by_gpus_alone(books, &window->own->tenant)))
             window_fill_pool(window, *node, &scratch[*node]);
+        else if (has_terms)
+            books_fill_open(books, &window->own->tenant, *node, &scratch[*node]);
         else
             scratch[*node] = books->free[*node];
     }

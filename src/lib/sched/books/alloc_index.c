@@ -10,8 +10,10 @@ void alloc_index_init(struct alloc_index *index, size_t node_count)
 
 void alloc_index_done(struct alloc_index *index)
 {
-    for (size_t i = 0; i < index->node_count; i++)
+    for (size_t i = 0; i < index->node_count; i++) {
+        free(index->nodes[i].gpu_ends);
         VEC_FREE(&index->nodes[i]);
+    }
     VEC_EACH (counter, &index->counters)
         VEC_FREE(&counter->holders);
     VEC_FREE(&index->counters);
@@ -81,14 +83,57 @@ static struct node_entry *find_entry(const struct node_entries *entries, const s
     return entry;
 }
 
+static void note_gpu_ends(int64_t *ends, const struct node_entry *entry, uint64_t gpus)
+{
+    EACH_BIT (gpu, (entry->gpus | entry->shared_gpus) & gpus)
+        ends[gpu] = MAX(ends[gpu], entry->end);
+}
+
+static void find_gpu_ends(const struct node_entries *entries, uint64_t gpus, int64_t *ends)
+{
+    EACH_BIT (gpu, gpus)
+        ends[gpu] = 0;
+    VEC_EACH (entry, entries)
+        note_gpu_ends(ends, entry, gpus);
+}
+
+/* Of those GPUs. */
+static void renew_gpu_ends(struct node_entries *entries, uint64_t gpus)
+{
+    if (entries->gpu_ends)
+        find_gpu_ends(entries, gpus, entries->gpu_ends);
+}
+
+const int64_t *alloc_index_gpu_ends(const struct alloc_index *index, uint32_t node, uint64_t gpus,
+                                    int64_t scratch[NODE_MAX_GPUS])
+{
+    if (index->nodes[node].gpu_ends)
+        return index->nodes[node].gpu_ends;
+    find_gpu_ends(&index->nodes[node], gpus, scratch);
+    return scratch;
+}
+
+static void add_entry(struct node_entries *entries, const struct node_entry *entry)
+{
+    VEC_PUSH(entries, *entry);
+    if (entries->gpu_ends) {
+        note_gpu_ends(entries->gpu_ends, entry, UINT64_MAX);
+    } else if (entry->shared_gpus) {
+        entries->gpu_ends = xcalloc(NODE_MAX_GPUS, sizeof(*entries->gpu_ends));
+        renew_gpu_ends(entries, UINT64_MAX);
+    }
+}
+
 void alloc_index_set_end(struct alloc_index *index, struct alloc *alloc, int64_t end)
 {
     remove_ends(index, alloc);
     alloc->end = end;
     add_ends(index, alloc);
-    VEC_EACH (part, &alloc->placement)
+    VEC_EACH (part, &alloc->placement) {
         VEC_EACH (entry, &index->nodes[part->node])
             entry->end = alloc_end(entry->alloc, 0);
+        renew_gpu_ends(&index->nodes[part->node], UINT64_MAX);
+    }
 }
 
 static void note_slices(struct node_entry *entry)
@@ -118,10 +163,12 @@ void alloc_index_add(struct alloc_index *index, struct alloc *alloc)
             .start = alloc->start,
             .end = alloc_end(alloc, 0),
             .cpus = part->pool.cpu_count,
+            .uid = alloc->tenant.uid,
+            .gpu_company = (uint8_t)alloc->tenant.terms.gpu_company,
             .binds_others = tenant_binds_others(&alloc->tenant),
         };
         note_slices(&entry);
-        VEC_PUSH(&index->nodes[part->node], entry);
+        add_entry(&index->nodes[part->node], &entry);
     }
     VEC_EACH (use, &alloc->limit_uses) {
         while (index->counters.count <= use->counter)
@@ -144,7 +191,9 @@ void alloc_index_remove(struct alloc_index *index, struct alloc *alloc)
     VEC_EACH (part, &alloc->placement) {
         struct node_entries *entries = &index->nodes[part->node];
         size_t at = (size_t)(find_entry(entries, alloc) - entries->items);
+        uint64_t gpus = entries->items[at].gpus | entries->items[at].shared_gpus;
         VEC_SWAP_OUT(entries, at);
+        renew_gpu_ends(entries, gpus);
     }
     VEC_EACH (use, &alloc->limit_uses) {
         struct limit_counter *counter = &index->counters.items[use->counter];
@@ -166,6 +215,11 @@ static size_t check_entries(const struct alloc_index *index)
     size_t count = 0;
     for (uint32_t node = 0; node < index->node_count; node++) {
         count += index->nodes[node].count;
+        if (index->nodes[node].gpu_ends) {
+            int64_t ends[NODE_MAX_GPUS];
+            find_gpu_ends(&index->nodes[node], UINT64_MAX, ends);
+            assert(memcmp(ends, index->nodes[node].gpu_ends, sizeof(ends)) == 0);
+        }
         VEC_EACH (entry, &index->nodes[node]) {
             assert(alloc_index_has(index, entry->alloc));
             assert(entry->part->node == node);

@@ -16,13 +16,16 @@ struct node_entry {
     int64_t start, end;
     uint64_t shared_gpus; /* of which it has a part */
     uint32_t slices;      /* the least that it has of those */
-    uint32_t cpus;
+    uint32_t cpus, uid;
+    uint8_t gpu_company;
     bool binds_others;
 };
 
 struct node_entries {
     struct node_entry *items;
     size_t count, capacity;
+    /* For each GPU, the last end of those that have all or part of it; or 0. NULL until one of them has had a part. */
+    int64_t *gpu_ends;
 };
 
 struct limit_counter {
@@ -55,6 +58,9 @@ bool alloc_index_has(const struct alloc_index *index, const struct alloc *alloc)
 void alloc_index_add(struct alloc_index *index, struct alloc *alloc);
 void alloc_index_remove(struct alloc_index *index, struct alloc *alloc);
 void alloc_index_set_end(struct alloc_index *index, struct alloc *alloc, int64_t end);
+/* The node's gpu_ends, which are worked out in `scratch` if it keeps none. Only those of `gpus` are of use. */
+const int64_t *alloc_index_gpu_ends(const struct alloc_index *index, uint32_t node, uint64_t gpus,
+                                    int64_t scratch[NODE_MAX_GPUS]);
 /* A counter that no alloc has used is empty. */
 const struct limit_counter *alloc_index_counter(const struct alloc_index *index, uint32_t counter);
 

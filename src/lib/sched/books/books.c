@@ -414,8 +414,7 @@ void books_remove_booking(struct books *books, struct alloc *alloc)
 static bool any_binds(const struct node_entries *entries, const struct tenant *tenant)
 {
     VEC_EACH (entry, entries)
-        if (entry->binds_others || (tenant->terms.gpu_company &&
-                                    (tenant_rules_between(tenant, &entry->alloc->tenant, false) & RULE_GPU_COMPANY)))
+        if (entry->binds_others || company_between(tenant, entry->uid, entry->gpu_company) > GPU_COMPANY__ANY_USER)
             return true;
     return false;
 }
@@ -448,17 +447,35 @@ void books_take_held(const struct books_view *books, const struct tenant *tenant
     occupancy_fill_pool(&occupancy, pool);
 }
 
+void books_fill_open(const struct books_view *books, const struct tenant *tenant, uint32_t node, struct pool *pool)
+{
+    uint64_t closed = 0;
+    VEC_EACH (entry, &books->held.nodes[node])
+        if (entry->shared_gpus & ~closed)
+            closed |= gpus_closed_by(books->cluster, &books->cluster->nodes.items[node],
+                                     company_between(tenant, entry->uid, entry->gpu_company), entry->shared_gpus);
+    *pool = books->free[node];
+    EACH_BIT (gpu, closed)
+        pool->slices[gpu] = 0;
+}
+
 static bool fit_free(const struct books_view *books, const struct demand *demand, uint32_t uid, unsigned rules)
 {
     struct tenant tenant = {.partition = demand->partition, .uid = uid, .terms = demand->request.tenancy};
     struct candidates candidates = {.pools = books->free, .among = free_index_list_free(books->free_index, demand)};
     *books->effort += EFFORT_OF_A_NODE + candidates.among->count * EFFORT_OF_AN_END;
-    if (!books_have_terms_for(books, &tenant) || !candidates.among->count)
+    bool by_gpus_alone = books_bind_by_gpus_alone(books, &tenant);
+    if (!books_have_terms_for(books, &tenant) || !candidates.among->count ||
+        (by_gpus_alone && !(rules & RULE_GPU_COMPANY)))
         return place_on_candidates(demand, candidates, NULL);
 
     /* Placement reads only the pools of the nodes that are listed. */
     struct pool *pools = xrealloc(NULL, books->cluster->nodes.count * sizeof(*pools));
     VEC_EACH (node, candidates.among) {
+        if (by_gpus_alone) {
+            books_fill_open(books, &tenant, *node, &pools[*node]);
+            continue;
+        }
         bool has_terms = books_node_has_terms_for(books, &tenant, *node);
         pools[*node] = has_terms ? books->serving[*node] : books->free[*node];
         if (has_terms)

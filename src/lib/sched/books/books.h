@@ -106,12 +106,25 @@ static inline bool books_may_close_gpus_to(const struct books_view *books, const
             (books->has_unenforced_gpus && books_have_gpu_company(books, own, GPU_COMPANY__ANY_USER_IF_ENFORCED)));
 }
 
-/* Whether the rules of occupancy.h can make any difference to the tenant: anywhere, and on one node. */
-static inline bool books_have_terms_for(const struct books_view *books, const struct tenant *tenant)
+/* Whether any other rule of occupancy.h can make a difference to the tenant. */
+static inline bool books_have_node_terms_for(const struct books_view *books, const struct tenant *tenant)
 {
     return tenant_has_terms(tenant) || books->held.sharers || books->held.keepers || books->booked.sharers ||
-           books->booked.keepers || books_may_close_gpus_to(books, &tenant->terms);
+           books->booked.keepers;
 }
+
+/* Whether any rule at all can: anywhere, and on one node. */
+static inline bool books_have_terms_for(const struct books_view *books, const struct tenant *tenant)
+{
+    return books_have_node_terms_for(books, tenant) || books_may_close_gpus_to(books, &tenant->terms);
+}
+/* Whether only RULE_GPU_COMPANY can. books_fill_open() then says what is free for the tenant, with no need to add up
+ * the node's jobs. */
+static inline bool books_bind_by_gpus_alone(const struct books_view *books, const struct tenant *tenant)
+{
+    return !books_have_node_terms_for(books, tenant) && !books->is_naive;
+}
+void books_fill_open(const struct books_view *books, const struct tenant *tenant, uint32_t node, struct pool *pool);
 bool books_node_has_terms_for(const struct books_view *books, const struct tenant *tenant, uint32_t node);
 /* Whether it can make any difference whose job the request is. */
 static inline bool books_tell_users_apart(const struct books_view *books, const struct request *request)

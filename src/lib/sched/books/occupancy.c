@@ -12,21 +12,23 @@ static bool may_mix(const struct tenant *a, const struct tenant *b)
     return !(a->terms.jobs_per_cpu && shuns_sharers(b)) && !(b->terms.jobs_per_cpu && shuns_sharers(a));
 }
 
-static GpuCompany stricter_company(const struct tenant *a, const struct tenant *b)
+uint64_t gpus_closed_by(const struct cluster *cluster, const struct node *node, GpuCompany company, uint64_t gpus)
 {
-    return a->terms.gpu_company && b->terms.gpu_company ? MAX(a->terms.gpu_company, b->terms.gpu_company)
-                                                        : GPU_COMPANY__NO_PART;
+    if (company != GPU_COMPANY__ANY_USER_IF_ENFORCED)
+        return company == GPU_COMPANY__OWN_USER ? gpus : 0;
+    EACH_BIT (gpu, gpus)
+        if (gpu_is_enforced(cluster, &node->gpus[gpu]))
+            gpus &= ~BIT(gpu);
+    return gpus;
 }
 
 uint64_t tenant_closed_gpus(const struct cluster *cluster, const struct node *node, const struct tenant *own,
                             const struct tenant *other, const struct pool *held)
 {
-    bool is_never_open = stricter_company(own, other) == GPU_COMPANY__OWN_USER;
-    uint64_t closed = 0;
+    uint64_t shared = 0;
     for (uint32_t gpu = 0; gpu < node->gpu_count; gpu++)
-        if (held->slices[gpu] && (is_never_open || !gpu_is_enforced(cluster, &node->gpus[gpu])))
-            closed |= BIT(gpu);
-    return closed;
+        shared |= (uint64_t)(held->slices[gpu] != 0) << gpu;
+    return gpus_closed_by(cluster, node, company_between(own, other->uid, other->terms.gpu_company), shared);
 }
 
 unsigned tenant_rules_between(const struct tenant *own, const struct tenant *other, bool other_has_cpus)
@@ -34,7 +36,7 @@ unsigned tenant_rules_between(const struct tenant *own, const struct tenant *oth
     unsigned rules = 0;
     if (own->uid != other->uid && (own->terms.keeps_out_users || other->terms.keeps_out_users))
         rules |= RULE_ONE_USER;
-    if (own->uid != other->uid && stricter_company(own, other) > GPU_COMPANY__ANY_USER)
+    if (company_between(own, other->uid, other->terms.gpu_company) > GPU_COMPANY__ANY_USER)
         rules |= RULE_GPU_COMPANY;
     if (!other_has_cpus)
         return rules;

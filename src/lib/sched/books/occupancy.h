@@ -50,7 +50,16 @@ static inline bool tenant_has_terms(const struct tenant *tenant)
 /* The rules by which `other`, on the same node, bears on `own`. A suspended job may have no CPUs. */
 unsigned tenant_rules_between(const struct tenant *own, const struct tenant *other, bool other_has_cpus);
 
-/* The GPUs of `held` that RULE_GPU_COMPANY closes to `own`, where that rule holds between the two. */
+/* The stricter terms of the two, if they are different users' and both have parts of GPUs. */
+static inline GpuCompany company_between(const struct tenant *own, uint32_t uid, GpuCompany company)
+{
+    return own->uid != uid && own->terms.gpu_company && company ? MAX(own->terms.gpu_company, company)
+                                                                : GPU_COMPANY__NO_PART;
+}
+
+/* Those of `gpus` on which such terms do not let two jobs meet. */
+uint64_t gpus_closed_by(const struct cluster *cluster, const struct node *node, GpuCompany company, uint64_t gpus);
+/* The GPUs of `held` that RULE_GPU_COMPANY closes to `own`. */
 uint64_t tenant_closed_gpus(const struct cluster *cluster, const struct node *node, const struct tenant *own,
                             const struct tenant *other, const struct pool *held);
 

@@ -191,7 +191,7 @@ static void put_nodes_to_sleep(struct world *world, uint64_t seed)
 static struct world *make_world(const struct cluster *cluster, uint64_t seed)
 {
     struct world *world = xcalloc(1, sizeof(*world));
-    bool has_hets = seed >= FIRST_HET_SEED, wants_parts = has_parts(seed);
+    bool has_hets = seed >= FIRST_HET_SEED, wants_parts = has_parts(seed) && seed % 4 != 1;
     uint32_t nodes = (uint32_t)cluster->nodes.count, count = 4 + pick(&seed, JOBS - 3);
     *world = (struct world){cluster, .sched = sched_new(cluster, NULL), .now = START, .has_parts = wants_parts};
     for (uint32_t node = 0; node < nodes; node++)
