@@ -232,7 +232,8 @@ def test_progress_is_shown_only_on_a_terminal(site):
 def assert_no_gpu_is_overbooked(jobs):
     changes = collections.defaultdict(list)
     for job in jobs:
-        for node, _, gpus in (part.partition(":") for part in job["gpus"].split(";") if part):
+        assert int(job["submit_s"]) <= int(job["start_s"])
+        for node, gpus in (part.split(":") for part in job["gpus"].split(";") if part):
             for gpu, _, part in (each.partition("@") for each in gpus.split("+")):
                 thousandths = round(1000 * float(part or 1))
                 changes[node, gpu] += [(int(job["start_s"]), thousandths), (int(job["end_s"]), -thousandths)]

@@ -7,8 +7,9 @@
 struct node_ceiling {
     uint64_t sweep; /* the last that came to the node */
     uint32_t gpus, cpus;
-    int64_t clear_at;    /* see shared_cards.h */
-    bool heeds_bookings; /* the bookings have been taken off `gpus`, so their ends add to it */
+    int64_t clear_at;     /* see shared_cards.h */
+    int64_t refreshed_at; /* which took in every end up to then, so that those of one array cost as one */
+    bool heeds_bookings;  /* the bookings have been taken off `gpus`, so their ends add to it */
 };
 
 struct timeline {
@@ -126,8 +127,12 @@ static inline void pass_end(struct sweep *sweep, const struct part_end *end, boo
         ceiling->gpus = window_count_gpus(&sweep->window, end->node);
         ceiling->heeds_bookings = true;
     }
-    if (ceiling->gpus >= sweep->need.gpus || numbers_has(&sweep->offers, end->node))
+    if (ceiling->refreshed_at == sweep->window.own->start && !books->is_naive)
+        return;
+    if (ceiling->gpus >= sweep->need.gpus || numbers_has(&sweep->offers, end->node)) {
         refresh(sweep, end->node);
+        ceiling->refreshed_at = sweep->window.own->start;
+    }
 }
 
 /* Passes the ends up to the window's start. Returns the time of the next, or NEVER. */

@@ -180,6 +180,9 @@ bool window_has_terms_on(const struct window *window, uint32_t node)
 void window_fill_pool(const struct window *window, uint32_t index, struct pool *pool)
 {
     const struct node *node = &window->books->cluster->nodes.items[index];
+    if (books_have_parts(window->books)) /* so a node may have far more jobs than EFFORT_OF_A_NODE allows for */
+        *window->books->effort +=
+            window->books->held.nodes[index].count * (1 + window->books->booked.nodes[index].count);
     if (window_has_terms_on(window, index)) {
         fill_pool_by_terms(window, index, pool);
         return;

@@ -55,6 +55,7 @@ void shared_cards_begin(struct shared_cards *cards, const struct books_view *boo
             cards->open &= ends[gpu] > time ? ~BIT(gpu) : UINT64_MAX;
         return;
     }
+    *books->effort += books->held.nodes[node].count * EFFORT_OF_AN_END / 2;
     VEC_EACH (entry, &books->held.nodes[node])
         if (entry->end > time)
             take(cards, entry);
