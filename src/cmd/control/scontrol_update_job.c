@@ -6,6 +6,7 @@
 #include "cmd/control/scontrol_resize.h"
 #include "cmd/control/scontrol_words.h"
 #include "lib/base/dates.h"
+#include "lib/model/gpu_parts.h"
 #include "lib/model/gres.h"
 #include "lib/model/job_fields.h"
 #include "lib/options/job_options.h"
@@ -183,6 +184,14 @@ static bool read_of_gpus(struct job_update *change, const struct other_key *key,
     return read_option(change, key, buf_text(&text));
 }
 
+/* As for --gpus, the count may be a fraction. */
+static bool read_per_job(struct job_update *change, const struct other_key *key, const char *value)
+{
+    const char *bare = text_or(text_after(value, "gres/"), text_or(text_after(value, "gres:"), value));
+    const char *count = text_or(text_after(bare, "gpu:"), text_or(text_after(bare, "gpu="), ""));
+    return gpu_fraction_is_named(count) ? read_option(change, key, count) : read_of_gpus(change, key, value);
+}
+
 static bool read_per_task(struct job_update *change, const struct other_key *key, const char *value)
 {
     uint32_t cpus = change->options.spec.cpus_per_task;
@@ -200,7 +209,7 @@ static const struct other_key other_keys[] = {
     {"EndTime", 2, read_end},
     {"ResetAccrueTime", 5, read_age_reset, .note = "EligibleTime moves too"},
     {"NumCPUs", 4, read_cpus},
-    {"TresPerJob", 8, read_of_gpus, "gpus", "gpus"},
+    {"TresPerJob", 8, read_per_job, "gpus", "gpus"},
     {"TresPerSocket", 8, read_of_gpus, "gpus-per-socket", "gpus_per_socket"},
     {"TresPerTask", 8, read_per_task, "tres-per-task", "gpus_per_task,gres_per_task"},
     {"CpusPerTres", 9, read_of_gpus, "cpus-per-gpu", "cpus_per_gpu"},

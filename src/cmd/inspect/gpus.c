@@ -10,7 +10,7 @@
 #include "lib/format/gpus/topo.h"
 
 struct gpus_options {
-    bool json, identities, slurm;
+    bool json, in_full, slurm;
     const char *reason, *from;
 };
 
@@ -18,8 +18,8 @@ static const struct option_row list_rows[] = {
     {"from", 0, "FOLDER", OPTION_TEXT, offsetof(struct gpus_options, from), NULL,
      "as --slurm, from saved output of scontrol"},
     {"json", 0, NULL, OPTION_FLAG, offsetof(struct gpus_options, json), NULL, "write JSON"},
-    {"long", 'l', NULL, OPTION_FLAG, offsetof(struct gpus_options, identities), NULL,
-     "add each GPU's device file, PCI address and UUID"},
+    {"long", 'l', NULL, OPTION_FLAG, offsetof(struct gpus_options, in_full), NULL,
+     "add each GPU's device file, PCI address and UUID, and list every job of a shared one"},
     {"slurm", 0, NULL, OPTION_FLAG, offsetof(struct gpus_options, slurm), NULL, "ask a cluster that Slurm runs"},
 };
 
@@ -94,7 +94,7 @@ int gpus_main(const char *const *words, size_t count)
     if (options.json)
         format_gpu_json(&text, list, clock_wall_ms() / 1000);
     else
-        format_gpu_table(&text, list, clock_wall_ms() / 1000, options.identities);
+        format_gpu_table(&text, list, clock_wall_ms() / 1000, options.in_full);
     print(&text);
     if (!options.json)
         say_notes(list->notes);

@@ -5,6 +5,7 @@
 
 #include "lib/base/dates.h"
 #include "lib/format/explanation.h"
+#include "lib/format/gpus/bookings.h"
 #include "lib/format/gpus/gpu_table.h"
 #include "lib/format/jobs/queue_fields.h"
 
@@ -87,6 +88,38 @@ static void add_bar(struct buf *out, bool known, uint64_t part, uint64_t whole)
         buf_puts(out, "]    -");
 }
 
+static void add_holders(struct buf *line, const GpuInfo *gpu)
+{
+    if (!gpu_is_divided(gpu)) {
+        for (size_t i = 0; i < gpu->n_holders; i++)
+            buf_printf(line, "%s %s %s", i ? "," : " ", gpu->holders[i]->job, gpu->holders[i]->user);
+        return;
+    }
+    buf_printf(line, "  %zu job%s ", gpu->n_holders, gpu->n_holders == 1 ? "" : "s");
+    format_booking(line, gpu_booking(gpu));
+    buf_printf(line, " %s", gpu_enforcement_name(gpu));
+}
+
+/* The part of the job under the cursor, on the first shared GPU that it has. Returns the rows that it took. */
+static int draw_chosen_part(const struct screen *screen, struct area area)
+{
+    SCOPED(buf, line);
+    const GpuList *list = screen->gpus;
+    uint32_t id = screen->listing.jobs.count ? screen->listing.jobs.items[screen->chosen]->job->id : 0;
+    for (size_t i = 0; i < list->n_gpus; i++) {
+        const GpuInfo *gpu = list->gpus[i];
+        for (size_t j = 0; gpu_is_divided(gpu) && j < gpu->n_holders; j++) {
+            if (gpu->holders[j]->job_id != id)
+                continue;
+            buf_printf(&line, "Job %s on GPU %s:%u: ", gpu->holders[j]->job, gpu->node, gpu->index);
+            format_holder_part(&line, gpu, j);
+            put(area, 0, A_BOLD, line.data);
+            return 1;
+        }
+    }
+    return 0;
+}
+
 static void draw_gpu(const struct screen *screen, struct area area, int row, int name_width, const GpuInfo *gpu)
 {
     SCOPED(buf, line);
@@ -96,13 +129,17 @@ static void draw_gpu(const struct screen *screen, struct area area, int row, int
     buf_printf(&line, "%-*s %2u %-8.8s", name_width, gpu->node, gpu->index, gpu->type);
     add_bar(&line, reading->timed_case, reading->percent, 100);
     add_bar(&line, reading->sized_case, reading->used_mb, gpu->mem_mb);
-    for (size_t i = 0; i < gpu->n_holders; i++)
-        buf_printf(&line, "%s %s %s", i ? "," : " ", gpu->holders[i]->job, gpu->holders[i]->user);
+    add_holders(&line, gpu);
     if (!gpu->n_holders || *gpu->reason)
         buf_printf(&line, "  %s%s%s", gpu_state_name(gpu), *gpu->reason ? ": " : "", gpu->reason);
     if (idle_s > 0) {
         buf_puts(&line, ", idle ");
         format_seconds(&line, idle_s, SPAN_SHORT);
+    }
+    /* Last, since the edge of the screen cuts them off. */
+    for (size_t i = 0; gpu_is_divided(gpu) && i < gpu->n_holders && line.size < (size_t)area.width; i++) {
+        buf_printf(&line, "; %s %s ", gpu->holders[i]->job, gpu->holders[i]->user);
+        format_holder_part(&line, gpu, i);
     }
     buf_puts_printable(&plain, line.data);
     int colour;
@@ -230,6 +267,7 @@ void screen_draw(struct screen *screen)
             draw_gpus(screen, (struct area){.top = used, .left = 0, .height = (LINES - used) * 2 / 5, .width = COLS});
         used +=
             draw_queue(screen, (struct area){.top = used, .left = 0, .height = (LINES - used) * 2 / 5, .width = COLS});
+        used += draw_chosen_part(screen, (struct area){.top = used, .left = 0, .height = LINES - used, .width = COLS});
         if (screen->explanation)
             draw_details(screen->explanation,
                          (struct area){.top = used, .left = 0, .height = LINES - used, .width = COLS});

@@ -3,6 +3,7 @@
 #include <math.h>
 
 #include "cmd/web/snapshot.h"
+#include "lib/format/gpus/bookings.h"
 #include "lib/format/gpus/gpu_table.h"
 #include "lib/format/json.h"
 #include "lib/format/nodes/node_fields.h"
@@ -121,11 +122,11 @@ static void count_jobs(struct queue_totals *totals, const struct job_tally *tall
     }
     add_label(&labels, "state", tally->state);
     *total_for(&totals->jobs, labels.data) += (double)tally->jobs;
-    *total_for(&totals->gpus, labels.data) += (double)tally->gpus;
+    *total_for(&totals->gpus, labels.data) += tally->gpus;
     buf_resize(&labels, 0);
     add_label(&labels, "user", tally->user);
     add_label(&labels, "state", tally->state);
-    *total_for(&totals->by_user, labels.data) += (double)tally->gpus;
+    *total_for(&totals->by_user, labels.data) += tally->gpus;
 }
 
 static void add_jobs(struct buf *out, const struct snapshot *snapshot)
@@ -173,12 +174,16 @@ static void add_nodes(struct buf *out, const ClusterInfo *cluster)
                     offsetof(NodeInfo, alloc_mem_mb), true);
 }
 
-enum figure { MEMORY, MEMORY_USED, UTILIZATION, POWER, CLOCK, IDLE, STRAYS };
+enum figure { MEMORY, BOOKED, BOOKED_MEMORY, MEMORY_USED, UTILIZATION, POWER, CLOCK, IDLE, STRAYS };
 
 /* NAN if it is not known. */
 static double gpu_figure(const GpuInfo *gpu, enum figure figure, int64_t now)
 {
     const GpuReading *reading = gpu->reading;
+    if (figure == BOOKED)
+        return gpu_booking(gpu).fraction;
+    if (figure == BOOKED_MEMORY)
+        return gpu->mem_mb ? (double)gpu_booking(gpu).mb * MIB : NAN;
     if (figure == MEMORY || !reading)
         return figure == MEMORY && gpu->mem_mb ? (double)gpu->mem_mb * MIB : NAN;
     const double values[] = {[MEMORY_USED] = reading->sized_case ? (double)reading->used_mb * MIB : NAN,
@@ -200,7 +205,9 @@ static void add_gpu_figures(struct buf *out, const GpuList *list, int64_t now)
 {
     static const char *const figures[][2] = {
         [MEMORY] = {"gpu_memory_bytes", "The memory that a GPU has."},
-        [MEMORY_USED] = {"gpu_memory_used_bytes", "What is used of that."},
+        [BOOKED] = {"gpu_booked_ratio", "The part of it that jobs have."},
+        [BOOKED_MEMORY] = {"gpu_memory_booked_bytes", "The memory that comes with that."},
+        [MEMORY_USED] = {"gpu_memory_used_bytes", "The memory that is used."},
         [UTILIZATION] = {"gpu_utilization_ratio", "The part of the time in which it ran something."},
         [POWER] = {"gpu_power_watts", "What it draws."},
         [CLOCK] = {"gpu_clock_hertz", "Its cores' clock."},
@@ -216,6 +223,56 @@ static void add_gpu_figures(struct buf *out, const GpuList *list, int64_t now)
                 add_sample(out, figures[figure][0], labels.data, value);
         }
     }
+}
+
+/* Of the jobs that have parts. */
+struct part_totals {
+    struct totals_by fractions, booked, used, busy;
+};
+
+static void part_totals_done(struct part_totals *totals)
+{
+    totals_by_done(&totals->fractions);
+    totals_by_done(&totals->booked);
+    totals_by_done(&totals->used);
+    totals_by_done(&totals->busy);
+}
+
+static void count_part(struct part_totals *totals, const GpuInfo *gpu, size_t index)
+{
+    SCOPED(buf, labels);
+    const JobReading *reading = gpu->holders[index]->reading;
+    struct gpu_booking booking = gpu_booking_of(gpu, index, 1);
+    name_gpu(&labels, gpu);
+    add_label(&labels, "job_id", gpu->holders[index]->job);
+    *total_for(&totals->fractions, labels.data) = booking.fraction;
+    if (booking.mb)
+        *total_for(&totals->booked, labels.data) = (double)booking.mb * MIB;
+    if (reading && reading->sized_case)
+        *total_for(&totals->used, labels.data) = (double)reading->used_mb * MIB;
+    if (reading && reading->timed_case)
+        *total_for(&totals->busy, labels.data) = reading->percent / 100.0;
+}
+
+static void add_parts(struct buf *out, const GpuList *list)
+{
+    SCOPED(part_totals, totals);
+    SCOPED(totals_by, limits);
+    for (size_t i = 0; i < list->n_gpus; i++) {
+        SCOPED(buf, labels);
+        const GpuInfo *gpu = list->gpus[i];
+        name_gpu(&labels, gpu);
+        add_label(&labels, "enforcement", gpu_enforcement_name(gpu));
+        if (gpu->limited_case)
+            *total_for(&limits, labels.data) = 1;
+        for (size_t j = 0; gpu_is_divided(gpu) && j < gpu->n_holders; j++)
+            count_part(&totals, gpu, j);
+    }
+    add_totals(out, "gpu_enforcement", "1 for what holds a job to its part of the GPU.", &limits);
+    add_totals(out, "gpu_part_ratio", "The part that a job has of a shared GPU.", &totals.fractions);
+    add_totals(out, "gpu_part_memory_bytes", "The memory that comes with it.", &totals.booked);
+    add_totals(out, "gpu_part_memory_used_bytes", "What the job uses of that.", &totals.used);
+    add_totals(out, "gpu_part_utilization_ratio", "The part of the time in which the GPU ran the job.", &totals.busy);
 }
 
 static void add_gpus(struct buf *out, const GpuList *list, int64_t now)
@@ -242,6 +299,7 @@ static void add_gpus(struct buf *out, const GpuList *list, int64_t now)
     add_totals(out, "gpu_state", "1 for the state that berth gpus shows.", &states);
     add_totals(out, "gpu_holder", "1 for each job that has the GPU.", &holders);
     add_gpu_figures(out, list, now);
+    add_parts(out, list);
 }
 
 static void add_waits(struct buf *out, const Statistics *statistics)

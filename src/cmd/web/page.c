@@ -1,12 +1,14 @@
 #include "cmd/web/page.h"
 
 #include "cmd/web/page_gpus.h"
+#include "cmd/web/page_parts.h"
 #include "cmd/web/page_use.h"
 #include "cmd/web/snapshot.h"
 #include "lib/base/dates.h"
 #include "lib/format/gpus/gpu_table.h"
 #include "lib/format/html.h"
 #include "lib/format/jobs/queue_fields.h"
+#include "lib/model/gpu_parts.h"
 
 enum { REFRESH_S = 15 };
 
@@ -18,7 +20,8 @@ static const char style[] =
     ".full{font-size:inherit;width:100%;margin-bottom:1em}.full svg{max-width:100%;margin:.4em 0}"
     ".node path{fill:none;stroke:currentColor;opacity:.55}.free rect{fill:none;stroke:#888}"
     ".out rect{fill:#d33;fill-opacity:.25;stroke:#d33;stroke-dasharray:2}.held text{fill:#fff}"
-    ".draining rect{stroke:#d33;stroke-width:2}"
+    ".divided>rect{fill-opacity:.08;stroke:#888}.part{stroke:Canvas;stroke-width:.3}"
+    ".draining>rect{stroke:#d33;stroke-width:2}"
     ".plots{display:flex;flex-wrap:wrap;gap:0 1em}.plot{flex:1 1 28em}.plot svg{font-size:19px}"
     ".plot polyline{stroke-width:3}";
 
@@ -66,7 +69,7 @@ static void add_row(struct buf *out, const struct job_row *row, const struct hea
         if (heading->field)
             field_write(&value, field_named(&queue_fields, heading->field), row);
         else
-            buf_number(&value, job_totals(row->job).gpus);
+            format_gpu_count(&value, totals_gpus(job_totals(row->job)));
         buf_puts(out, "<td>");
         if (heading->field && streq(heading->field, "UserName")) {
             buf_puts(out, "<span");
@@ -139,6 +142,7 @@ bool format_page(struct buf *out, const struct snapshot *snapshot, const char *n
     begin_page(out, text_or(snapshot->jobs.view.cluster, "Berth"));
     add_summary(out, snapshot);
     page_add_gpus(out, snapshot, node);
+    page_add_parts(out, snapshot->gpus, node);
     if (!node) {
         page_add_use(out, snapshot);
         add_jobs(out, snapshot, true, NULL);

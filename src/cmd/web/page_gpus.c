@@ -3,6 +3,7 @@
 #include <math.h>
 
 #include "cmd/web/snapshot.h"
+#include "lib/format/gpus/bookings.h"
 #include "lib/format/gpus/gpu_table.h"
 #include "lib/format/html.h"
 #include "lib/format/nodes/node_fields.h"
@@ -82,14 +83,31 @@ static bool has_links(const struct drawing *drawing)
     return false;
 }
 
-static void add_title(struct buf *out, const GpuInfo *gpu)
+static void add_title(struct buf *out, const GpuInfo *gpu, bool in_full)
 {
     SCOPED(buf, text);
     buf_printf(&text, "%s:%u %s%s%s", gpu->node, gpu->index, gpu_state_name(gpu), *gpu->reason ? ": " : "",
                gpu->reason);
-    for (size_t i = 0; i < gpu->n_holders; i++)
+    if (gpu_is_divided(gpu)) {
+        buf_puts(&text, "; ");
+        format_gpu_booked(&text, gpu);
+    }
+    for (size_t i = 0; i < gpu_few_holders(gpu); i++)
         buf_printf(&text, "; job %s of %s, %.80s", gpu->holders[i]->job, gpu->holders[i]->user, gpu->holders[i]->name);
+    if (gpu_few_holders(gpu) < gpu->n_holders)
+        buf_printf(&text, "; %zu more", gpu->n_holders - gpu_few_holders(gpu));
+    if (!gpu_is_divided(gpu) && gpu->limited_case && in_full)
+        buf_printf(&text, "; limit: %s", gpu_enforcement_name(gpu));
     html_element(out, "title", text.data);
+}
+
+static const char *describe_job_or_booking(struct arena *arena, const GpuInfo *gpu)
+{
+    SCOPED(buf, text);
+    if (!gpu_is_divided(gpu))
+        return gpu->n_holders == 1 ? arena_printf(arena, "job %s", gpu->holders[0]->job) : "";
+    format_booking(&text, gpu_booking(gpu));
+    return arena_strdup(arena, text.data);
 }
 
 static void add_captions(const struct drawing *drawing, size_t index)
@@ -102,7 +120,7 @@ static void add_captions(const struct drawing *drawing, size_t index)
                            gpu->n_holders > 1 ? arena_printf(&arena, "%zu jobs", gpu->n_holders)
                            : gpu->n_holders   ? arena_printf(&arena, "%.14s", gpu->holders[0]->user)
                                               : gpu_state_name(gpu),
-                           gpu->n_holders == 1 ? arena_printf(&arena, "job %s", gpu->holders[0]->job) : "",
+                           describe_job_or_booking(&arena, gpu),
                            reading && reading->timed_case
                                ? arena_printf(&arena, "%u%%, %.1fG", reading->percent, (double)reading->used_mb / 1024)
                                : ""};
@@ -117,21 +135,40 @@ static void add_captions(const struct drawing *drawing, size_t index)
 static const char *class_of(const GpuInfo *gpu)
 {
     if (gpu->state == GPU_INFO__STATE__draining)
-        return "held draining";
+        return gpu_is_divided(gpu) ? "divided draining" : "held draining";
     if (gpu->n_holders)
-        return "held";
+        return gpu_is_divided(gpu) ? "divided" : "held";
     return gpu->state == GPU_INFO__STATE__free ? "free" : "out";
+}
+
+/* A bar that is as long as what is booked. In a small drawing it is all in the first job's colour. */
+static void add_parts(const struct drawing *drawing, size_t index)
+{
+    enum { BAR = 6 };
+    const GpuInfo *gpu = drawing->gpus[index];
+    double left = middle_of(drawing, index) - drawing->width / 2, height = drawing->is_full ? BAR : drawing->height;
+    size_t each = drawing->is_full ? 1 : gpu->n_holders;
+    for (size_t i = 0; i < gpu->n_holders; i += each) {
+        double width = gpu_booking_of(gpu, i, each).fraction * drawing->width;
+        buf_puts(drawing->out, "<g");
+        page_add_colour(drawing->out, gpu->holders[i]->user);
+        buf_printf(drawing->out, "><rect class=\"part\" x=\"%.2f\" y=\"%g\" width=\"%.2f\" height=\"%g\"/></g>", left,
+                   drawing->sky + drawing->height - height, width, height);
+        left += width;
+    }
 }
 
 static void add_gpu(const struct drawing *drawing, size_t index)
 {
     const GpuInfo *gpu = drawing->gpus[index];
     buf_printf(drawing->out, "<g class=\"%s\"", class_of(gpu));
-    if (gpu->n_holders)
+    if (gpu->n_holders && !gpu_is_divided(gpu))
         page_add_colour(drawing->out, gpu->holders[0]->user);
     buf_printf(drawing->out, "><rect x=\"%g\" y=\"%g\" width=\"%g\" height=\"%g\" rx=\"2\"/>",
                middle_of(drawing, index) - drawing->width / 2, drawing->sky, drawing->width, drawing->height);
-    add_title(drawing->out, gpu);
+    add_title(drawing->out, gpu, drawing->is_full);
+    if (gpu_is_divided(gpu))
+        add_parts(drawing, index);
     if (drawing->is_full)
         add_captions(drawing, index);
     buf_puts(drawing->out, "</g>");
@@ -140,7 +177,7 @@ static void add_gpu(const struct drawing *drawing, size_t index)
 static void draw(struct drawing *drawing)
 {
     drawing->width = drawing->is_full ? 112 : 8;
-    drawing->height = drawing->is_full ? 76 : 8;
+    drawing->height = drawing->is_full ? 80 : 8;
     drawing->gap = drawing->is_full ? 10 : 2;
     if (!drawing->is_full)
         drawing->sky = 6;
@@ -157,7 +194,7 @@ static void draw(struct drawing *drawing)
     buf_puts(drawing->out, "</svg>");
 }
 
-static void add_address(struct buf *out, const char *node)
+void page_begin_node_link(struct buf *out, const char *node)
 {
     buf_puts(out, "<a href=\"?node=");
     for (; *node; node++)
@@ -170,7 +207,7 @@ static void add_node(struct drawing *drawing, const NodeInfo *node)
     struct buf *out = drawing->out;
     SCOPED(buf, text);
     buf_printf(out, "<div class=\"node%s\">", drawing->is_full ? " full" : "");
-    add_address(out, node->status->name);
+    page_begin_node_link(out, node->status->name);
     html_element(out, drawing->is_full ? "b" : "span", node->status->name);
     if (drawing->is_full || !drawing->count)
         buf_printf(&text, " %s, %u of %u CPUs", node_state_name(node), node->alloc_cpus, node->usable_cpus);
@@ -204,11 +241,10 @@ void page_add_gpus(struct buf *out, const struct snapshot *snapshot, const char 
         if (!node || streq(node, name))
             add_node(&drawing, cluster->nodes[i]);
     }
-    buf_printf(
-        out, "</div><p class=\"dim\">%s</p>\n",
-        cluster->n_nodes
-            ? "A GPU has its holder's colour. It is empty when free, and red when out of service. Lines are links."
-            : "The site does not show them to everyone.");
+    buf_printf(out, "</div><p class=\"dim\">%s</p>\n",
+               cluster->n_nodes ? "A GPU has its holder's colour, or a bar of its parts. It is empty when free, and "
+                                  "red when out of service. Lines are links."
+                                : "The site does not show them to everyone.");
 }
 
 void page_add_colour(struct buf *out, const char *user)

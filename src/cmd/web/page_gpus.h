@@ -6,3 +6,5 @@
 void page_add_gpus(struct buf *out, const struct snapshot *snapshot, const char *node);
 /* Writes the attribute that gives an element the colour of a user. */
 void page_add_colour(struct buf *out, const char *user);
+/* The opening tag of a link to a node's page. */
+void page_begin_node_link(struct buf *out, const char *node);

@@ -50,7 +50,7 @@ static void count_job(struct queue_digest *digest, const Job *job, const JobSpec
         VEC_PUSH(&digest->tallies, tally);
     }
     tally->jobs++;
-    tally->gpus += job_totals(job).gpus;
+    tally->gpus += totals_gpus(job_totals(job));
     if (is_waiting && job->eligible_time && (!tally->first_eligible || job->eligible_time < tally->first_eligible))
         tally->first_eligible = job->eligible_time;
 }

@@ -11,7 +11,8 @@ enum { MAX_ROWS = 100 };
 struct job_tally {
     const char *partition, *user, *state;
     const char *reason; /* "" unless they wait */
-    uint64_t jobs, gpus;
+    uint64_t jobs;
+    double gpus;
     int64_t first_eligible; /* of those that wait; or 0 */
 };
 

@@ -3,6 +3,7 @@
 #include <math.h>
 
 #include "daemon/hooks/encodings.h"
+#include "lib/format/jobs/job_resources.h"
 #include "lib/model/gres.h"
 #include "lib/model/record_flags.h"
 
@@ -63,12 +64,16 @@ static void resources_done(struct resources *resources)
     buf_done(&resources->all);
 }
 
-static void resources_read(const char *text, struct resources *resources)
+static void resources_read(const char *text, const JobSpec *spec, struct resources *resources)
 {
+    SCOPED(buf, of_gpu_memory); /* which a script was shown, and may give back with what it adds */
     SCOPED(arena, arena);
     SCOPED(words, entries);
     text_split(&arena, text, ",", &entries);
+    format_gpu_memory_entry(&of_gpu_memory, spec);
     VEC_EACH (entry, &entries) {
+        if (streq(*entry, buf_text(&of_gpu_memory)))
+            continue;
         char *bare = (char *)text_or(text_after(*entry, "gres/"), text_or(text_after(*entry, "gres:"), *entry));
         char *equals = strchr(bare, '=');
         if (equals)
@@ -100,7 +105,7 @@ bool set_resources(lua_State *lua, struct description *description, const char *
     const char *text = luaL_optstring(lua, 3, "");
     const char *setting = strstr(text, "gpu:");
     SCOPED(resources, given);
-    resources_read(text, &given);
+    resources_read(text, description->spec, &given);
     const char *gpus = buf_text(&given.gpus);
     if (list_has("tres_per_node,gres", name)) {
         record_set_text(change(description, "gres"), buf_text(&given.all));

@@ -4,6 +4,7 @@
 
 #include "lib/base/map.h"
 #include "lib/model/filter.h"
+#include "lib/model/gpu_parts.h"
 #include "lib/model/tres.h"
 
 struct group {
@@ -68,11 +69,13 @@ static const char *text_of_key(const struct slice *slice, const char *node, List
     }
 }
 
+/* A part of a GPU goes with the jobs of one, since those of size 0 are left out. */
 static uint64_t size_of(const struct slice *slice, const char *resource)
 {
     SCOPED(tres_list, tres);
     tres_of_job(&tres, slice->job, slice->spec);
-    return (uint64_t)tres_get(&tres, resource);
+    double size = tres_get(&tres, resource);
+    return (uint64_t)(size > 0 && text_after(resource, "gres/") ? MAX(size, 1) : size);
 }
 
 static void add_key(struct buf *key, struct usage_sums *sums, const struct slice *slice, const char *node,
@@ -118,20 +121,12 @@ static double overlap_s(const struct slice *slice, int64_t from, int64_t to)
     return (double)MAX(0, MIN(to, slice->to) - MAX(from, slice->from));
 }
 
-/* 1 for a whole GPU, and less for slices of one. */
-static double share_of_gpu(const NodeAlloc *alloc, const Gpu *gpu)
-{
-    if (!gpu->slices || gpu->index >= alloc->n_all_slices || !alloc->all_slices[gpu->index])
-        return 1;
-    return (double)gpu->slices / alloc->all_slices[gpu->index];
-}
-
 /* What was measured over a whole run is spread evenly over it. `part` is how much of the run is counted. */
 static void add_gpus(UsageRow *row, const NodeAlloc *alloc, double seconds, double part)
 {
     for (size_t i = 0; i < alloc->n_gpus; i++) {
         const GpuUse *use = alloc->gpus[i]->use;
-        double share = share_of_gpu(alloc, alloc->gpus[i]);
+        double share = (double)gpu_billionths(alloc, alloc->gpus[i]) / WHOLE_GPU;
         row->gpu_held_s += share * seconds;
         if (!use)
             continue;
@@ -222,7 +217,7 @@ static void add_wait(struct usage_sums *sums, const struct slice *slice)
     UsageRow *row = &find_group(sums, slice, "")->row;
     spent_add(&sums->arena, &row->wanted, &row->n_wanted, "cpu", job->asked_cpus * seconds);
     spent_add(&sums->arena, &row->wanted, &row->n_wanted, "mem", (double)job->asked_mem_mb * seconds);
-    spent_add(&sums->arena, &row->wanted, &row->n_wanted, "gres/gpu", job->asked_gpus * seconds);
+    spent_add(&sums->arena, &row->wanted, &row->n_wanted, "gres/gpu", totals_gpus(job_asked(job)) * seconds);
 }
 
 /* A run of no length counts in the period in which it starts. */

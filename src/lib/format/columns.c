@@ -358,3 +358,11 @@ bool rows_sort(void *rows, size_t count, size_t size, const struct field_table *
         memcpy((char *)rows + i * size, before + entries[i].index * size, size);
     return true;
 }
+
+void columns_write_trimmed(struct buf *out, const struct columns *columns, const void *context)
+{
+    columns_write(out, columns, context);
+    while (out->size && strchr(" \n", out->data[out->size - 1]))
+        buf_resize(out, out->size - 1);
+    buf_puts(out, "\n");
+}

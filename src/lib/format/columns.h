@@ -67,6 +67,8 @@ bool columns_parse_accounting(struct columns *columns, const struct field_table 
 void columns_fit(struct columns *columns, const void *row);
 /* One line: the titles if `row` is NULL. */
 void columns_write(struct buf *out, const struct columns *columns, const void *row);
+/* The same, with no spaces at the end of the line. */
+void columns_write_trimmed(struct buf *out, const struct columns *columns, const void *context);
 void columns_write_rule(struct buf *out, const struct columns *columns);
 
 /* "P,-t": sorts `count` rows of `size` bytes by those fields, keeping the order of equal rows. */

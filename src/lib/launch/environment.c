@@ -4,6 +4,7 @@
 
 #include "lib/base/hostlist.h"
 #include "lib/base/ranges.h"
+#include "lib/launch/gpu_memory.h"
 #include "lib/launch/option_variables.h"
 #include "lib/launch/pattern.h"
 #include "lib/launch/visibility.h"
@@ -154,6 +155,9 @@ void environment_of_job(struct env *env, const Job *job, const JobSpec *spec, co
 {
     if (env_get(env, "SLURM_STEP_ID")) /* the enclosing step's srun set these */
         unset_all(env, "SLURM_UMASK SLURM_LAUNCH_NODE_IPADDR SLURM_SRUN_COMM_HOST SLURM_NTASKS_PER_TRES SRUN_DEBUG");
+    gpu_memory_clear(env);
+    if (job->n_node_allocs)
+        gpu_memory_tell(env, job->node_allocs[0]);
     set_identity(env, job, spec, cluster);
     set_array(env, job, spec);
     set_options(env, job, spec);
@@ -198,7 +202,7 @@ static void set_slices(struct env *env, const NodeAlloc *node_alloc, uint64_t ma
         slices = (i ? slices : 0) + part->slices[i];
     if (sharing_named(node_alloc->sharing) == SHARING_SHARD)
         env_set_count(env, "SLURM_SHARDS_ON_NODE", slices);
-    else if (slices)
+    else if (sharing_named(node_alloc->sharing) == SHARING_MPS && slices)
         env_set_count(env, "CUDA_MPS_ACTIVE_THREAD_PERCENTAGE", mps_percentage(node_alloc, part));
 }
 
@@ -248,7 +252,9 @@ static void set_task_gpus(struct env *env, const NodeAlloc *node_alloc, const st
     env_set_count(env, "SLURM_GPUS_ON_NODE", binding->part->n_gpus);
     set_gpu_numbers(env, "SLURM_STEP_GPUS", node_alloc, binding->step_gpus);
     set_slices(env, node_alloc, binding->step_gpus, binding->part);
-    visibility_set(env, place->view, binding->tasks[place->local_rank].gpus);
+    struct visibility view = *place->view;
+    view.step = binding->part;
+    visibility_set(env, &view, binding->tasks[place->local_rank].gpus);
 }
 
 /* Slurm also sets SLURM_CPU_BIND, which then breaks any srun or job that the task starts. */
@@ -294,6 +300,7 @@ static void set_hook_gpus(struct env *env, const NodeAlloc *node_alloc)
     env_set_text(env, "SLURMD_NODENAME", node_alloc->node);
     env_set_count(env, "CUDA_MPS_ACTIVE_THREAD_PERCENTAGE", mps_percentage(node_alloc, NULL));
     env_set_count(env, "BERTH_IMEX_CHANNEL", node_alloc->imex_channel);
+    gpu_memory_tell(env, node_alloc);
     SCOPED(words, variables);
     text_split(&env->arena, node_alloc->n_gpus ? node_alloc->gpus[0]->variable : "", ",", &variables);
     VEC_EACH (name, &variables)

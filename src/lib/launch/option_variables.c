@@ -2,6 +2,7 @@
 
 #include <inttypes.h>
 
+#include "lib/model/gpu_parts.h"
 #include "lib/model/gres.h"
 
 void format_tres_per_task(struct buf *out, const JobSpec *spec)
@@ -46,6 +47,16 @@ static void format_distribution(struct buf *out, const JobSpec *spec)
         buf_puts(out, spec->pack ? ",pack" : ",nopack");
 }
 
+/* Programs read the count as a whole number, of the GPUs that they can see. */
+static void format_gpus(struct buf *out, const JobSpec *spec)
+{
+    const char *colon = strrchr(spec->gpus, ':');
+    if (gpu_fraction_is_named(spec->gpus))
+        buf_printf(out, "%.*s1", colon ? (int)(colon + 1 - spec->gpus) : 0, spec->gpus);
+    else
+        buf_puts(out, spec->gpus);
+}
+
 static void set_formatted(struct env *env, const char *name, void (*format)(struct buf *, const JobSpec *),
                           const JobSpec *spec)
 {
@@ -75,7 +86,7 @@ void option_variables_set(struct env *env, const JobSpec *spec)
     env_set_count(env, "SLURM_THREADS_PER_CORE", spec->threads_per_core);
     env_set_count(env, "SLURM_OVERCOMMIT", spec->overcommit);
     env_set_count(env, "SLURM_DIST_PLANESIZE", spec->plane_size);
-    env_set_text(env, "SLURM_GPUS", spec->gpus);
+    set_formatted(env, "SLURM_GPUS", format_gpus, spec);
     env_set_text(env, "SLURM_GPUS_PER_NODE", spec->gpus_per_node);
     env_set_text(env, "SLURM_GPUS_PER_TASK", spec->gpus_per_task);
     env_set_text(env, "SLURM_GPUS_PER_SOCKET", spec->gpus_per_socket);

@@ -1,6 +1,7 @@
 #include "lib/launch/visibility.h"
 
 #include "lib/base/bits.h"
+#include "lib/launch/gpu_memory.h"
 
 #define CUDA "CUDA_VISIBLE_DEVICES"
 #define ROCM "ROCR_VISIBLE_DEVICES"
@@ -135,6 +136,7 @@ static const char *uuid_under_mps(const struct visibility *view)
 void visibility_set(struct env *env, const struct visibility *view, uint64_t gpus)
 {
     set_gpus(env, view, gpus);
+    gpu_memory_set(env, view->node_alloc, view->step, gpus);
     env_set_count(env, "BERTH_IMEX_CHANNEL", view->imex_channel);
     uint32_t percentage = mps_percentage(view->node_alloc, NULL);
     if (!percentage || !(gpus & BIT(0)))

@@ -7,6 +7,7 @@
 
 struct visibility {
     const NodeAlloc *node_alloc;
+    const StepAlloc *step;  /* that the process is in; or NULL */
     Device *const *devices; /* all the node's; none if they are emulated */
     size_t device_count;
     bool is_confined;
@@ -30,8 +31,8 @@ uint32_t mps_percentage(const NodeAlloc *node_alloc, const StepAlloc *part);
 Device **node_alloc_list_devices(struct arena *arena, const struct node *node, const NodeAlloc *node_alloc);
 /* Appends the device files that a confined process must not open. */
 void visibility_list_denied(const struct visibility *view, struct words *files);
-/* Points a process at some of the node allocation's GPUs. Bit i of `gpus` is node_alloc->gpus[i]. MPS's variables are
- * set only where they are missing. */
+/* Points a process at some of the node allocation's GPUs. Bit i of `gpus` is node_alloc->gpus[i]. MPS's variables and
+ * the frameworks' are set only where they are missing. */
 void visibility_set(struct env *env, const struct visibility *view, uint64_t gpus);
 /* The same for the MPS daemon that is to serve the job's GPU. */
 void visibility_set_for_mps(struct env *env, const struct visibility *view);

@@ -3,6 +3,7 @@
 #include <inttypes.h>
 
 #include "lib/base/units.h"
+#include "lib/model/cluster.h"
 
 void gres_list_done(struct gres_list *list)
 {
@@ -56,6 +57,31 @@ uint64_t gres_count_gpus(const char *text, const char *implied_name)
             if (strcaseeq(gres->name, "gpu"))
                 count += MIN(gres->count, UINT32_MAX);
     return count;
+}
+
+static bool names_gpus(const char *text)
+{
+    SCOPED(arena, arena);
+    SCOPED(gres_list, list);
+    gres_parse(&arena, text, NULL, &list);
+    VEC_EACH (gres, &list)
+        if (gres->count && (strcaseeq(gres->name, "gpu") || sharing_named(gres->name)))
+            return true;
+    return false;
+}
+
+bool spec_counts_gpus(const JobSpec *spec)
+{
+    const char *const counts[] = {spec->gpus, spec->gpus_per_node, spec->gpus_per_socket, spec->gpus_per_task};
+    for (size_t i = 0; i < COUNT(counts); i++)
+        if (gres_count_gpus(counts[i], "gpu"))
+            return true;
+    return spec->ntasks_per_gpu || names_gpus(spec->gres) || names_gpus(spec->gres_per_task);
+}
+
+bool spec_asks_only_gpu_memory(const JobSpec *spec)
+{
+    return spec->gpu_mem_mb && !*spec->gpus && !spec_counts_gpus(spec);
 }
 
 void gres_format_slices(struct buf *out, const char *name, const uint32_t *used, const uint32_t *all, size_t count)

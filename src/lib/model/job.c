@@ -3,6 +3,7 @@
 #include <sys/wait.h>
 
 #include "lib/base/ranges.h"
+#include "lib/model/gpu_parts.h"
 
 static const char *const STATE_CODES[] = {
     [JOB_STATE__PENDING] = "PD",     [JOB_STATE__RUNNING] = "R",     [JOB_STATE__SUSPENDED] = "S",
@@ -202,7 +203,18 @@ struct totals job_asked(const Job *job)
         .cpus = job->asked_cpus,
         .gpus = job->asked_gpus,
         .mem_mb = job->asked_mem_mb,
+        .gpu_parts = job->asked_gpu_parts,
     };
+}
+
+static void count_gpus(struct totals *totals, const NodeAlloc *node_alloc)
+{
+    for (size_t i = 0; i < node_alloc->n_gpus; i++) {
+        if (!*node_alloc->sharing)
+            totals->gpus += !node_alloc->gpus[i]->unconsumed;
+        else if (node_alloc_sharing(node_alloc) == SHARING_PART)
+            totals->gpu_parts += (double)gpu_billionths(node_alloc, node_alloc->gpus[i]) / WHOLE_GPU;
+    }
 }
 
 struct totals job_given(const Job *job)
@@ -211,8 +223,7 @@ struct totals job_given(const Job *job)
     for (size_t i = 0; i < job->n_node_allocs; i++) {
         totals.tasks += job->node_allocs[i]->tasks;
         totals.cpus += (uint32_t)job->node_allocs[i]->n_cpus + job->node_allocs[i]->system_cpus;
-        for (size_t j = 0; !*job->node_allocs[i]->sharing && j < job->node_allocs[i]->n_gpus; j++)
-            totals.gpus += !job->node_allocs[i]->gpus[j]->unconsumed;
+        count_gpus(&totals, job->node_allocs[i]);
         totals.mem_mb += job->node_allocs[i]->mem_mb;
     }
     return totals;

@@ -61,9 +61,16 @@ enum { WAIT_BOUNDS = 9 };
 extern const uint32_t wait_bounds_s[WAIT_BOUNDS];
 
 struct totals {
-    uint32_t nodes, tasks, cpus, gpus;
+    uint32_t nodes, tasks, cpus, gpus; /* the last are whole ones */
     uint64_t mem_mb;
+    double gpu_parts; /* in GPUs, without shards and MPS */
 };
+
+/* What it counts as gres/gpu. */
+static inline double totals_gpus(struct totals totals)
+{
+    return totals.gpus + totals.gpu_parts;
+}
 
 struct totals job_asked(const Job *job);
 struct totals job_given(const Job *job);

@@ -6,6 +6,7 @@
 #include "lib/base/hostlist.h"
 #include "lib/base/map.h"
 #include "lib/base/textfile.h"
+#include "lib/model/gpu_parts.h"
 #include "lib/model/gres.h"
 #include "lib/model/request.h"
 #include "lib/options/container_options.h"
@@ -142,7 +143,8 @@ void job_options_inherit(struct parser *parser)
     bool per_node = given_now(parser, "ntasks-per-node");
     bool nodes = given_now(parser, "nodes");
     bool picks = given_now(parser, "nodelist") || given_now(parser, "exclude") || given_now(parser, "relative") ||
-                 given_now(parser, "constraint") || given_now(parser, "nodefile");
+                 given_now(parser, "constraint") || given_now(parser, "nodefile") ||
+                 gpu_fraction_is_named(spec->gpus); /* which is on one node */
     uint32_t job_nodes = 0;
     ((struct job_options *)parser->record)->inherits = true;
     parse_u32(text_or(getenv("SLURM_JOB_NUM_NODES"), ""), &job_nodes);
@@ -288,7 +290,7 @@ static void drop_resources(const struct parser *parser, JobSpec *spec)
     spec->ntasks_per_node = spec->ntasks_per_socket = spec->ntasks_per_core = spec->ntasks_per_gpu = 0;
     spec->cpus_per_task = spec->cpus_per_gpu = 0;
     spec->mem_basis = MEMORY_BASIS__UNSET;
-    spec->mem_mb = 0;
+    spec->mem_mb = spec->gpu_mem_mb = 0;
     spec->gres = spec->gres_per_task = spec->gpus = spec->gpus_per_node = spec->gpus_per_task = "";
 }
 
@@ -350,9 +352,7 @@ static bool check_gpu_options(struct parser *parser, const struct job_options *o
                                "Failed to validate job spec. Based on --gres=gpu/--gpus-per-node and --gpus-per-socket "
                                "required number of sockets differ from --sockets-per-node.");
 
-    bool counts_gpus = per_node || per_socket || spec->ntasks_per_gpu || gres_count_gpus(spec->gpus, "gpu") ||
-                       gres_count_gpus(spec->gpus_per_task, "gpu");
-    if (parser_given(parser, "gpu-mem") && !spec->gpu_mem_mb && !counts_gpus)
+    if (parser_given(parser, "gpu-mem") && !spec->gpu_mem_mb && !spec_counts_gpus(spec))
         return parser_complain(parser, COMPLAINT_ERROR, 1, "--gpu-mem must be at least 1M, or be left out");
     return true;
 }

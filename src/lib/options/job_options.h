@@ -57,4 +57,4 @@ bool job_options_step_is_exact(const struct job_options *options);
     "bind,gpu-freq,oom-kill-step,cpu-bind,hint,mpi,label,"                                                             \
     "unbuffered,kill-on-bad-exit,wait,overlap,exact,output,error,input,chdir,multi-prog,prolog,epilog,task-prolog,"    \
     "task-epilog,container,container-id,resv-ports,threads-per-core,ntasks-per-core,ntasks-per-socket,time,bcast,"     \
-    "bcast-exclude,send-libs,disable-status,immediate,verbose,cpu-freq,mem-bind"
+    "bcast-exclude,send-libs,disable-status,immediate,verbose,cpu-freq,mem-bind,gpu-share"

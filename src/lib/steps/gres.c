@@ -1,5 +1,6 @@
 #include "lib/steps/gres.h"
 
+#include "lib/model/gpu_parts.h"
 #include "lib/model/record.h"
 #include "lib/sched/place/gpus.h"
 
@@ -27,15 +28,50 @@ static uint64_t on_node(const struct step_source *source, uint64_t gpus)
     return bits;
 }
 
+const struct gpu *step_declared_gpu(const struct step_source *source, size_t gpu)
+{
+    uint64_t bit = on_node(source, BIT(gpu));
+    return bit ? &source->node->gpus[lowest_bit(bit)] : NULL;
+}
+
+uint64_t step_sliced_gpus(const struct step_source *source)
+{
+    uint64_t gpus = 0;
+    for (size_t gpu = 0; gpu < source->node_alloc->n_gpus; gpu++)
+        gpus |= source->busy_slices[gpu] ? BIT(gpu) : 0;
+    return gpus;
+}
+
+uint32_t step_free_slices(const struct step_source *source, size_t gpu)
+{
+    uint32_t all = source->node_alloc->gpus[gpu]->slices ? source->node_alloc->gpus[gpu]->slices : WHOLE_GPU;
+    return source->held_gpus & BIT(gpu) ? 0 : all - MIN(all, source->busy_slices[gpu]);
+}
+
+void step_add_slices(const struct step_source *source, size_t gpu, uint32_t slices, StepAlloc *part)
+{
+    const struct gpu *declared = step_declared_gpu(source, gpu);
+    const Gpu *of_job = source->node_alloc->gpus[gpu];
+    Gpu own = *of_job;
+    own.slices = slices;
+    uint32_t billionths = of_job->slices ? gpu_billionths(source->node_alloc, &own) : slices;
+    uint64_t mb = 0;
+    if (declared && declared->bookable_mb)
+        mb = MAX(amount_in(billionths, declared->bookable_mb), 1);
+    RECORD_APPEND(part, gpus, (uint32_t)gpu);
+    RECORD_APPEND(part, slices, slices);
+    RECORD_APPEND(part, part_mb, of_job->part_mb ? MIN(mb, of_job->part_mb) : mb);
+}
+
 /* A GPU with no type in the config answers to its model's names. */
 uint64_t step_gpus_of_type(const struct step_source *source, const struct step_wants *wants, const char *type)
 {
     int index = cluster_find_gpu_type(source->cluster, type);
     uint64_t gpus = 0, typed = index < 0 ? 0 : node_gpus_of_type(source->node, (uint32_t)index);
     for (size_t gpu = 0; gpu < source->node_alloc->n_gpus; gpu++) {
-        uint64_t bit = on_node(source, BIT(gpu));
-        if ((strcaseeq(source->node_alloc->gpus[gpu]->type, type) || bit & typed) &&
-            (!wants->gpu_mem_mb || (bit && source->node->gpus[lowest_bit(bit)].mem_mb >= wants->gpu_mem_mb)))
+        const struct gpu *declared = step_declared_gpu(source, gpu);
+        if ((strcaseeq(source->node_alloc->gpus[gpu]->type, type) || on_node(source, BIT(gpu)) & typed) &&
+            (!wants->gpu_mem_mb || (declared && declared->mem_mb >= wants->gpu_mem_mb)))
             gpus |= BIT(gpu);
     }
     return gpus;
@@ -105,14 +141,12 @@ static bool take_slices(const struct step_source *source, const struct step_want
 {
     const NodeAlloc *node_alloc = source->node_alloc;
     uint64_t gpus = strcaseeq(gres->name, node_alloc->sharing) ? step_gpus_of_type(source, wants, gres->type) : 0;
-    part->n_gpus = part->n_slices = 0;
+    part->n_gpus = part->n_slices = part->n_part_mb = 0;
     EACH_BIT (gpu, gpus) {
-        uint32_t all = node_alloc->gpus[gpu]->slices,
-                 some = (uint32_t)MIN(missing, all - MIN(all, source->busy_slices[gpu]));
+        uint32_t some = (uint32_t)MIN(missing, step_free_slices(source, gpu));
         if (!some)
             continue;
-        RECORD_APPEND(part, gpus, (uint32_t)gpu);
-        RECORD_APPEND(part, slices, some);
+        step_add_slices(source, gpu, some, part);
         missing -= some;
     }
     return !missing;

@@ -11,7 +11,8 @@ struct step_source {
     const struct cluster *cluster;
     const struct node *node;
     const NodeAlloc *node_alloc;
-    uint64_t free_gpus;
+    uint64_t free_gpus; /* that the step could take */
+    uint64_t held_gpus; /* that other steps have all that the job has of */
     uint64_t busy_cpus[CPU_WORDS];
     uint32_t busy_slices[NODE_MAX_GPUS];
     uint64_t busy_counted[MAX_COUNTED_KINDS];
@@ -23,11 +24,23 @@ struct step_wants {
     struct gres_list inherited;          /* the job's GPUs, if it asked for them in another way */
     uint64_t gpu_mem_mb;
     bool require_links;
+    /* A part of one GPU on each node, which is the larger of `billionths` and `gpu_mem_mb`. */
+    bool is_part, spreads;
+    uint32_t billionths;
 };
 
 void step_wants_done(struct step_wants *wants);
 /* Counts in what a running step holds. */
 void step_source_subtract(struct step_source *source, const StepAlloc *used);
+
+/* Those of which other steps have slices. */
+uint64_t step_sliced_gpus(const struct step_source *source);
+/* Of what the job has of one GPU. */
+uint32_t step_free_slices(const struct step_source *source, size_t gpu);
+/* Gives the step so many slices of one GPU, with their memory. */
+void step_add_slices(const struct step_source *source, size_t gpu, uint32_t slices, StepAlloc *part);
+/* The GPU as the config has it; NULL if it has left the config. */
+const struct gpu *step_declared_gpu(const struct step_source *source, size_t gpu);
 
 /* Those of a type, which may be "", that have the memory that was asked for. */
 uint64_t step_gpus_of_type(const struct step_source *source, const struct step_wants *wants, const char *type);

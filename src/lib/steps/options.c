@@ -6,6 +6,7 @@
 #include "lib/model/request.h"
 #include "lib/model/tenancy.h"
 #include "lib/model/threads.h"
+#include "lib/steps/gpu_part.h"
 
 static uint32_t read_gpus(struct step_layout *layout, const char *text, const char *implied)
 {
@@ -84,6 +85,9 @@ static void read_gpu_options(struct step_layout *layout, const JobSpec *job_spec
         layout->node_gpus = MAX(layout->node_gpus, read_gpus(layout, spec->gpus_per_node, "gpu"));
         layout->step_gpus = read_gpus(layout, spec->gpus, "gpu");
     }
+    layout->wants.is_part &= !layout->no_gpus;
+    if (layout->wants.is_part)
+        layout->node_gpus = 1;
     bool silent =
         !layout->node_gpus && !layout->step_gpus && !layout->no_gpus && !*spec->gpus_per_task && !spec->ntasks_per_gpu;
     bool inherits = silent && !layout->request->all_gpus;
@@ -181,6 +185,8 @@ static void read_counts(struct step_layout *layout, const JobSpec *job_spec)
         spread = MIN(spread, layout->tasks);
     if (layout->step_gpus)
         spread = MIN(spread, layout->step_gpus);
+    if (layout->wants.billionths)
+        spread = MIN(spread, 1);
     if (spec->min_nodes) {
         layout->fewest = spec->min_nodes;
         layout->most = MAX(spec->min_nodes, MIN(spec->max_nodes, spread));
@@ -246,7 +252,7 @@ static void count_default_tasks(struct step_layout *layout, const JobSpec *job_s
 
 bool layout_read_options(struct step_layout *layout, const JobSpec *job_spec, struct error *err)
 {
-    if (!mark_nodes(layout, err))
+    if (!mark_nodes(layout, err) || !step_part_read(layout, job_spec, err))
         return false;
     read_gpu_options(layout, job_spec);
     read_cpu_options(layout, job_spec);

@@ -7,6 +7,7 @@
 #include "lib/model/threads.h"
 #include "lib/model/topology.h"
 #include "lib/steps/cpus.h"
+#include "lib/steps/gpu_part.h"
 #include "lib/steps/options.h"
 
 /* With the threads that it must leave idle. */
@@ -35,8 +36,8 @@ static uint64_t cpus_of_exact_step(const struct step_layout *layout, const struc
 
 static void subtract_step(struct layout_node *node, const Step *step, const StepAlloc *used)
 {
-    for (size_t i = 0; step->holds_gpus && i < used->n_gpus; i++)
-        node->source.free_gpus &= ~BIT(used->gpus[i]);
+    for (size_t i = 0; step->holds_gpus && !used->n_slices && i < used->n_gpus; i++)
+        node->source.held_gpus |= BIT(used->gpus[i]);
     if (!step->holds_cpus)
         return;
     node->free_cpus -= MIN(node->free_cpus, used->cpus);
@@ -44,6 +45,15 @@ static void subtract_step(struct layout_node *node, const Step *step, const Step
     for (size_t i = 0; i < used->n_cpu_list; i++)
         bits_add(node->source.busy_cpus, used->cpu_list[i]);
     step_source_subtract(&node->source, used);
+}
+
+static void find_free_gpus(const struct step_layout *layout, struct step_source *source)
+{
+    source->free_gpus = step_gpus_of_type(source, &layout->wants, layout->gpu_type) & ~source->held_gpus;
+    if (layout->wants.is_part)
+        source->free_gpus = step_part_find_room(source, &layout->wants);
+    else
+        source->free_gpus &= ~step_sliced_gpus(source);
 }
 
 /* Also forgets any earlier try. */
@@ -59,7 +69,6 @@ static void find_free(struct step_layout *layout, Step *const *running, size_t c
             .cluster = node->source.cluster,
             .node = node->source.node,
             .node_alloc = node->source.node_alloc,
-            .free_gpus = step_gpus_of_type(&node->source, &layout->wants, layout->gpu_type),
         };
     }
     for (size_t i = 0; i < count; i++) {
@@ -69,6 +78,8 @@ static void find_free(struct step_layout *layout, Step *const *running, size_t c
                 subtract_step(&layout->nodes[used->node_index], running[i], used);
         }
     }
+    for (size_t i = 0; i < layout->job->n_node_allocs; i++)
+        find_free_gpus(layout, &layout->nodes[i].source);
 }
 
 static bool can_take_any(const struct step_layout *layout, const struct layout_node *node)
@@ -107,6 +118,8 @@ static uint32_t tasks_that_fit(const struct step_layout *layout, const struct la
 static bool is_roomier(const struct step_layout *layout, const struct layout_node *node,
                        const struct layout_node *other)
 {
+    if (layout->wants.spreads && step_part_most_room(&node->source) != step_part_most_room(&other->source))
+        return step_part_most_room(&node->source) > step_part_most_room(&other->source);
     if (layout->step_gpus)
         return count_bits(node->source.free_gpus) > count_bits(other->source.free_gpus);
     return node->max_tasks > other->max_tasks;
@@ -252,7 +265,8 @@ static bool place_tasks(struct step_layout *layout)
     }
     if (layout->spec->distribution == DISTRIBUTION__ARBITRARY)
         return take_listed_tasks(layout);
-    if (!choose_nodes(layout, false) && !choose_nodes(layout, true))
+    bool spreads = layout->wants.spreads;
+    if (!choose_nodes(layout, spreads) && !choose_nodes(layout, !spreads))
         return false;
     deal_tasks(layout);
     return true;
@@ -269,6 +283,9 @@ static bool pick_gres(const struct step_layout *layout, struct layout_node *node
     struct step_source source = node->source;
     record_free(node->part);
     node->part = record_new(&step_alloc__descriptor);
+    if (layout->wants.is_part)
+        return step_part_pick(&source, &layout->wants, node->part) &&
+               step_pick_others(&source, &layout->wants, node->tasks, node->part);
     if (!picks_gpus(layout))
         source.free_gpus = step_gpus_of_type(&source, &layout->wants, "");
     uint32_t count = picks_gpus(layout) ? node->gpus : MIN(node->gpus, count_bits(source.free_gpus));
@@ -368,7 +385,7 @@ static void fill_step(struct step_layout *layout, const JobSpec *job_spec, Step 
 {
     note_task_options(layout, job_spec, step);
     step->holds_cpus = !layout->request->overlap;
-    step->holds_gpus = !layout->request->overlap && picks_gpus(layout);
+    step->holds_gpus = !layout->request->overlap && picks_gpus(layout) && !layout->wants.is_part;
     step->gpus_per_task = layout->task_gpus;
     step->tasks_per_gpu = layout->tasks_per_gpu;
     tie_gpus_as_job_did(layout, job_spec, step);
@@ -390,11 +407,20 @@ static bool lacks_cpus_for_gpus(const struct step_layout *layout)
     return false;
 }
 
+static void describe_job(const struct step_layout *layout, struct buf *out)
+{
+    struct totals job = job_given(layout->job);
+    buf_printf(out, "the job has %u node(s), %u CPU(s), ", job.nodes, job.cpus);
+    format_gpu_count(out, totals_gpus(job));
+    buf_printf(out, " GPU(s) and %" PRIu64 "M of memory", job.mem_mb);
+}
+
 /* Lifts one kind of demand at a time, to find which is to blame. The layout is spoilt. */
 static void explain(struct step_layout *layout, struct error *err)
 {
-    struct totals job = job_given(layout->job);
+    SCOPED(buf, hint);
     enum error_code code = ERR_TOO_MANY_CPUS;
+    bool is_part = layout->wants.is_part;
     layout->node_mem_mb = layout->cpu_mem_mb = layout->gpu_mem_mb = 0;
     bool for_memory = try_layout(layout, NULL, 0);
     bool for_cpus = lacks_cpus_for_gpus(layout);
@@ -404,7 +430,7 @@ static void explain(struct step_layout *layout, struct error *err)
     layout->node_gpus = layout->step_gpus = layout->task_gpus = layout->tasks_per_gpu = 0;
     step_wants_done(&layout->wants);
     layout->wants = (struct step_wants){0};
-    if (layout->fewest > job.nodes)
+    if (layout->fewest > layout->job->n_node_allocs)
         code = ERR_INVALID_NODE_COUNT;
     else if (for_memory)
         code = ERR_INVALID_MEMORY;
@@ -412,9 +438,12 @@ static void explain(struct step_layout *layout, struct error *err)
         code = ERR_NODE_CONFIG_UNAVAILABLE;
     else if (!for_cpus && try_layout(layout, NULL, 0))
         code = ERR_INVALID_GRES;
+    if (is_part && code == ERR_INVALID_GRES)
+        step_part_describe_job(layout, &hint);
+    else
+        describe_job(layout, &hint);
     error_set_code(err, code);
-    error_hint(err, "the job has %u node(s), %u CPU(s), %u GPU(s) and %" PRIu64 "M of memory", job.nodes, job.cpus,
-               job.gpus, job.mem_mb);
+    error_hint(err, "%s", hint.data);
 }
 
 static enum step_verdict decide(struct step_layout *layout, const JobSpec *job_spec, Step *const *running, size_t count,

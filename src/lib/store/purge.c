@@ -188,6 +188,7 @@ static Job strip_job(const Job *job)
     run.n_given_back = job->n_given_back;
     run.asked_cpus = job->asked_cpus;
     run.asked_gpus = job->asked_gpus;
+    run.asked_gpu_parts = job->asked_gpu_parts;
     run.asked_mem_mb = job->asked_mem_mb;
     run.billing = job->billing;
     run.reservation_id = job->reservation_id;

@@ -3,6 +3,7 @@
 #include <inttypes.h>
 
 #include "lib/base/ranges.h"
+#include "lib/model/gpu_parts.h"
 #include "lib/store/schema.h"
 
 #define DAMAGE_NOTE "its stored record was damaged"
@@ -116,6 +117,21 @@ static void set_work_dir(JobSpec *spec, const Payload *payload)
             record_set_text(&spec->work_dir, entries.data + at + strlen("PWD="));
 }
 
+/* A fraction is on one node. A job of several that has not started gets whole GPUs, since the size that it asked for
+ * is lost. */
+static void set_gpu_part(JobSpec *spec, const Job *job)
+{
+    SCOPED(buf, fraction);
+    if (job->asked_nodes <= 1) {
+        format_gpu_count(&fraction, MAX(job->asked_gpu_parts, (double)SMALLEST_FRACTION / WHOLE_GPU));
+        record_set_text(&spec->gpus, fraction.data);
+    } else if (job->n_node_allocs && job->node_allocs[0]->n_gpus && job->node_allocs[0]->gpus[0]->part_mb) {
+        spec->gpu_mem_mb = job->node_allocs[0]->gpus[0]->part_mb;
+    } else {
+        record_set_text(&spec->gpus_per_node, "1");
+    }
+}
+
 static void set_request(JobSpec *spec, const Job *job)
 {
     SCOPED(arena, arena);
@@ -128,6 +144,8 @@ static void set_request(JobSpec *spec, const Job *job)
     spec->time_limit_min = job->time_limit_min;
     if (job->asked_gpus)
         record_set_text(&spec->gpus, arena_printf(&arena, "%u", job->asked_gpus));
+    else if (job->asked_gpu_parts > 0)
+        set_gpu_part(spec, job);
 }
 
 JobSpec *salvage_make_spec(const struct spec_traces *traces)

@@ -27,6 +27,7 @@ static void add_gpus(const struct cluster *cluster, const struct node *node, con
         gpu->index = i;
         if (!whole)
             set_slices(&node->gpus[i], part->sharing, pool->slices[i], gpu);
+        gpu->is_enforced = gpu->slices && gpu_is_enforced(cluster, &node->gpus[i]);
         gpu->visible = node->gpus[i].visible;
         if (node->gpus[i].shown != gpu->visible) {
             gpu->numbering_case = GPU__NUMBERING_SHOWN;

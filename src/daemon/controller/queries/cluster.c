@@ -16,6 +16,7 @@
 #include "lib/base/hostlist.h"
 #include "lib/conf/show_site.h"
 #include "lib/format/node_gres.h"
+#include "lib/model/gpu_parts.h"
 #include "lib/policy/resources.h"
 #include "lib/sched/sched.h"
 #include "lib/wire/channel.h"
@@ -38,6 +39,18 @@ static void describe_hardware(const struct node *node, NodeInfo *info)
     if (!streq(origin_text(node->origins, "Features"), node->features))
         info->available_features = (char *)origin_text(node->origins, "Features");
     info->gpus = node->gpu_count;
+}
+
+/* Tools take the rest for free, and these cannot be had whole. Shards have a count of their own. */
+static uint64_t gpus_with_parts(const struct node *node, const struct live_node *state)
+{
+    uint64_t gpus = 0;
+    VEC_EACH (job, &state->jobs) {
+        const NodeAlloc *node_alloc = (*job)->record->node_allocs[node_index_in(state, *job)];
+        for (size_t i = 0; node_alloc_sharing(node_alloc) == SHARING_PART && i < node_alloc->n_gpus; i++)
+            gpus |= node_gpu_bit(node, node_alloc->gpus[i]);
+    }
+    return gpus;
 }
 
 static void describe_gpus_out(const struct controller *controller, uint32_t index, NodeInfo *info, struct arena *arena)
@@ -103,6 +116,7 @@ static NodeInfo *describe_node(const struct controller *controller, uint32_t ind
         info->alloc_cpus = node_usable_cpus(node);
     info->alloc_mem_mb = node_usable_mem_mb(node) - free->mem_mb;
     uint64_t used = first_bits(node->gpu_count) & ~free->gpus & ~(state->gpus_out & ~node_gpus_held(controller, state));
+    used |= gpus_with_parts(node, state);
     info->alloc_gpus = count_bits(used);
     describe_gpus_out(controller, index, info, arena);
     info->gres = (char *)node_gres_offered(arena, controller->cluster, node);

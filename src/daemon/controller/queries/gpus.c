@@ -11,6 +11,7 @@
 #include "daemon/controller/tables/jobs.h"
 #include "daemon/controller/tables/nodes.h"
 #include "lib/base/ranges.h"
+#include "lib/model/gpu_parts.h"
 #include "lib/model/topology.h"
 #include "lib/wire/channel.h"
 
@@ -28,9 +29,8 @@ void gpu_samples_free(struct gpu_samples *gpu_samples)
     free(gpu_samples);
 }
 
-static const Gpu *find_in_job(const struct node *node, const struct job *job, uint32_t index)
+static const Gpu *find_in_job(const struct node *node, const NodeAlloc *node_alloc, uint32_t index)
 {
-    const NodeAlloc *node_alloc = job->record->node_allocs[job_index_of_node(job, node->name)];
     for (size_t i = 0; i < node_alloc->n_gpus; i++)
         if (node_gpu_bit(node, node_alloc->gpus[i]) == BIT(index))
             return node_alloc->gpus[i];
@@ -47,7 +47,8 @@ static void add_holders(const struct node *node, const struct live_node *state, 
     info->holders = ARENA_NEW(arena, GpuHolder *, state->jobs.count);
     VEC_EACH (job, &state->jobs) {
         SCOPED(buf, id);
-        const Gpu *gpu = find_in_job(node, *job, info->index);
+        const NodeAlloc *node_alloc = (*job)->record->node_allocs[job_index_of_node(*job, node->name)];
+        const Gpu *gpu = find_in_job(node, node_alloc, info->index);
         if (!gpu)
             continue;
         GpuHolder *holder = info->holders[info->n_holders++] = ARENA_NEW(arena, GpuHolder, 1);
@@ -58,7 +59,9 @@ static void add_holders(const struct node *node, const struct live_node *state, 
         holder->name = (*job)->spec->record->name;
         holder->user = (*job)->spec->record->user;
         holder->end_time = (*job)->record->state == JOB_STATE__SUSPENDED ? 0 : job_end_time((*job)->record);
-        holder->slices = gpu->slices;
+        holder->slices = sharing_named(node_alloc->sharing) ? gpu->slices : 0;
+        holder->billionths = gpu->slices ? gpu_billionths(node_alloc, gpu) : 0;
+        holder->part_mb = gpu->part_mb;
     }
     sort(info->holders, info->n_holders, sizeof(GpuHolder *), by_job);
 }
@@ -94,7 +97,8 @@ static void set_state(const struct controller *controller, size_t index, GpuInfo
         info->state = GPU_INFO__STATE__draining;
     } else if (condition.state == GPU_INFO__STATE__free || condition.state == GPU_INFO__STATE__busy) {
         bool is_unconsumed = controller->cluster->nodes.items[index].unconsumed_gpus & BIT(info->index);
-        info->state = info->holders[0]->slices || is_unconsumed ? GPU_INFO__STATE__shared : GPU_INFO__STATE__allocated;
+        info->state =
+            info->holders[0]->billionths || is_unconsumed ? GPU_INFO__STATE__shared : GPU_INFO__STATE__allocated;
         info->reason = "";
     }
 }
@@ -118,6 +122,9 @@ static GpuInfo *describe_gpu(const struct controller *controller, size_t index, 
     info->file = (char *)gpu->file;
     info->pci = (char *)gpu->pci;
     info->mem_mb = gpu->mem_mb;
+    info->bookable_mb = gpu->bookable_mb;
+    info->limited_case = GPU_INFO__LIMITED_LIMIT;
+    info->limit = gpu_limit_of(controller->cluster, gpu);
     info->links = ARENA_NEW(arena, uint32_t, info->n_links = node->gpu_count);
     info->paths = ARENA_NEW(arena, Path, info->n_paths = node->gpu_count);
     for (size_t other = 0; other < node->gpu_count; other++) {
@@ -133,11 +140,30 @@ static GpuInfo *describe_gpu(const struct controller *controller, size_t index, 
     return info;
 }
 
+/* Each job's figures go to its holder, so that none is sent without the check of who may see it. */
+static void add_reading(GpuInfo *info, const GpuReading *reading, struct arena *arena)
+{
+    if (!reading)
+        return;
+    for (size_t i = 0; i < reading->n_jobs && info->n_holders; i++) {
+        const GpuHolder *key = &(GpuHolder){.job_id = reading->jobs[i]->job_id};
+        GpuHolder **found = bsearch(&key, info->holders, info->n_holders, sizeof(GpuHolder *), by_job);
+        if (found)
+            (*found)->reading = reading->jobs[i];
+    }
+    info->reading = arena_copy(arena, reading, sizeof(*reading));
+    info->reading->n_jobs = 0;
+}
+
 static void hide_holders(const struct call *call, GpuInfo *info)
 {
-    for (size_t i = 0; i < info->n_holders; i++)
-        if (!caller_may_see(call, job_find(call->controller, info->holders[i]->job_id)))
-            info->holders[i]->name = info->holders[i]->user = "(private)";
+    for (size_t i = 0; i < info->n_holders; i++) {
+        GpuHolder *holder = info->holders[i];
+        if (caller_may_see(call, job_find(call->controller, holder->job_id)))
+            continue;
+        holder->name = holder->user = "(private)";
+        holder->reading = NULL;
+    }
 }
 
 /* Old figures are left out. */
@@ -155,8 +181,8 @@ static void add_node(const struct call *call, size_t index, struct node_answer *
         buf_printf(&answer->notes, "%s: its GPUs were not read in time\n", node->name);
     for (uint32_t gpu = 0; gpu < node->gpu_count; gpu++) {
         GpuInfo *info = list.gpus[list.n_gpus++] = describe_gpu(controller, index, gpu, &arena);
+        add_reading(info, has_figures ? node_reading(state, &node->gpus[gpu]) : NULL, &arena);
         hide_holders(call, info);
-        info->reading = has_figures ? (GpuReading *)node_reading(state, &node->gpus[gpu]) : NULL;
     }
     record_pack(&answer->packed, &list);
 }

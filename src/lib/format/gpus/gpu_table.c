@@ -2,9 +2,13 @@
 
 #include <inttypes.h>
 
+#include "lib/base/map.h"
 #include "lib/base/ranges.h"
 #include "lib/base/units.h"
 #include "lib/format/columns.h"
+#include "lib/format/gpus/bookings.h"
+#include "lib/format/gpus/part_table.h"
+#include "lib/model/gpu_parts.h"
 #include "lib/model/record.h"
 
 struct gpu_row {
@@ -110,15 +114,42 @@ static const char *holder_text(const GpuHolder *holder, const struct field *fiel
     return *(char *const *)((const char *)holder + field->offset);
 }
 
+/* Each text once: "7,8,9,+47". */
 WRITER(write_holders)
 {
+    SCOPED(map, seen);
+    SCOPED(words, texts);
     for (size_t i = 0; i < ROW->gpu->n_holders; i++) {
-        size_t first = 0;
-        while (!streq(holder_text(ROW->gpu->holders[first], field), holder_text(ROW->gpu->holders[i], field)))
-            first++;
-        buf_puts(out, i && first == i ? "," : "");
-        buf_puts_printable(out, first == i ? holder_text(ROW->gpu->holders[i], field) : "");
+        const char *text = holder_text(ROW->gpu->holders[i], field);
+        if (!map_get_text(&seen, text))
+            VEC_PUSH(&texts, text);
+        map_put_text(&seen, text, ROW->gpu->holders[i]);
     }
+    /* Only the jobs of a divided GPU have rows of their own. */
+    size_t named = texts.count > FEW_HOLDERS && gpu_is_divided(ROW->gpu) ? FEW_HOLDERS - 1 : texts.count;
+    for (size_t i = 0; i < named; i++) {
+        buf_puts(out, i ? "," : "");
+        buf_puts_printable(out, texts.items[i]);
+    }
+    if (named < texts.count)
+        buf_printf(out, ",+%zu", texts.count - named);
+}
+
+/* "45/80G", or a fraction if the size is not known. */
+WRITER(write_booked)
+{
+    struct gpu_booking booking = gpu_booking(ROW->gpu);
+    if (!gpu_is_divided(ROW->gpu))
+        return;
+    if (booking.mb && ROW->gpu->mem_mb)
+        buf_printf(out, "%.1f/%.0fG", (double)booking.mb / 1024, (double)ROW->gpu->mem_mb / 1024);
+    else
+        format_gpu_count(out, booking.fraction);
+}
+
+WRITER(write_limit)
+{
+    buf_puts(out, gpu_enforcement_name(ROW->gpu));
 }
 
 /* Until its last job ends. */
@@ -156,7 +187,7 @@ WRITER(write_note)
 #define TEXT(member) write_text, offsetof(GpuInfo, member), "-"
 #define HOLDERS(member) write_holders, offsetof(GpuHolder, member), "-"
 
-enum { IDENTITY = 1 };
+enum { IDENTITY = 1, OF_PARTS = 2, OF_LIMITS = 4 };
 
 static const struct field fields[] = {
     {"", 0, "NODE", TEXT(node)},
@@ -173,6 +204,8 @@ static const struct field fields[] = {
     {"", 0, "FILE", TEXT(file), .flags = IDENTITY},
     {"", 0, "PCI", TEXT(pci), .flags = IDENTITY},
     {"", 0, "UUID", TEXT(uuid), .flags = IDENTITY},
+    {"", 0, "BOOKED", write_booked, 0, "-", .flags = OF_PARTS},
+    {"", 0, "LIMIT", write_limit, 0, "-", .flags = OF_LIMITS},
     {"", 0, "NOTE", write_note},
 };
 
@@ -180,14 +213,6 @@ static struct gpu_row row_of(const GpuInfo *gpu, int64_t now)
 {
     static const GpuReading unread = GPU_READING__INIT;
     return (struct gpu_row){.gpu = gpu, .reading = gpu->reading ? gpu->reading : &unread, .now = now};
-}
-
-static void write_line(struct buf *out, const struct columns *columns, const struct gpu_row *row)
-{
-    columns_write(out, columns, row);
-    while (out->size && strchr(" \n", out->data[out->size - 1]))
-        buf_resize(out, out->size - 1);
-    buf_puts(out, "\n");
 }
 
 static void write_summary(struct buf *out, const GpuList *list)
@@ -199,11 +224,20 @@ static void write_summary(struct buf *out, const GpuList *list)
         buf_printf(out, "%s %u of %u ", tally == tallies.items ? "" : ",", tally->free, tally->all);
         buf_puts_printable(out, text_or(tally->type, tallies.count > 1 ? "untyped" : "GPUs"));
     }
-    buf_puts(out, list->emulated ? "\nThese GPUs are emulated: no work runs on them, so their use is not measured.\n"
-                                 : "\n");
+    buf_puts(out,
+             list->emulated ? "\nThese GPUs are emulated: `berth emulate load` in a job gives them work.\n" : "\n");
 }
 
-void format_gpu_table(struct buf *out, const GpuList *list, int64_t now, bool identities)
+/* The flags of the columns that have something to show. */
+static unsigned choose_columns(const GpuList *list, bool in_full)
+{
+    unsigned flags = in_full ? IDENTITY : 0;
+    for (size_t i = 0; i < list->n_gpus; i++)
+        flags |= (gpu_is_divided(list->gpus[i]) ? OF_PARTS : 0) | (list->gpus[i]->limited_case ? OF_LIMITS : 0);
+    return flags;
+}
+
+void format_gpu_table(struct buf *out, const GpuList *list, int64_t now, bool in_full)
 {
     SCOPED(columns, columns);
     if (!list->n_gpus) {
@@ -211,8 +245,9 @@ void format_gpu_table(struct buf *out, const GpuList *list, int64_t now, bool id
         return;
     }
     columns.prefix = "";
+    unsigned shown = choose_columns(list, in_full);
     for (const struct field *field = fields; field < fields + COUNT(fields); field++)
-        if (identities || !(field->flags & IDENTITY))
+        if (!(field->flags & ~shown))
             VEC_PUSH(&columns.list, (struct column){.field = field,
                                                     .width = strlen(field->title),
                                                     .right = false,
@@ -220,8 +255,9 @@ void format_gpu_table(struct buf *out, const GpuList *list, int64_t now, bool id
                                                     .suffix = "  "});
     for (size_t i = 0; i < list->n_gpus; i++)
         columns_fit(&columns, (struct gpu_row[]){row_of(list->gpus[i], now)});
-    write_line(out, &columns, NULL);
+    columns_write_trimmed(out, &columns, NULL);
     for (size_t i = 0; i < list->n_gpus; i++)
-        write_line(out, &columns, (struct gpu_row[]){row_of(list->gpus[i], now)});
+        columns_write_trimmed(out, &columns, (struct gpu_row[]){row_of(list->gpus[i], now)});
+    format_part_table(out, list, in_full);
     write_summary(out, list);
 }

@@ -4,8 +4,8 @@
 #include "lib/base/buf.h"
 #include "lib/model/cluster.pb-c.h"
 
-/* `identities` adds each GPU's file, PCI address and UUID. */
-void format_gpu_table(struct buf *out, const GpuList *list, int64_t now, bool identities);
+/* `in_full` adds each GPU's file, PCI address and UUID, and names every job that has a part of one. */
+void format_gpu_table(struct buf *out, const GpuList *list, int64_t now, bool in_full);
 
 /* "1,2(x2),3(x1)": the other GPUs, from the best linked down. */
 void format_gpu_links(struct buf *out, const GpuInfo *gpu);

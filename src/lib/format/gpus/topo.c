@@ -4,6 +4,7 @@
 
 #include "lib/base/bits.h"
 #include "lib/base/text.h"
+#include "lib/format/gpus/bookings.h"
 #include "lib/format/gpus/gpu_table.h"
 
 enum { BOX_WIDTH = 76 };
@@ -20,6 +21,27 @@ static void write_boxed(struct buf *out, char edge, char filler, const char *tex
     buf_printf(out, "%c\n", edge);
 }
 
+static void write_parts(struct buf *out, const GpuInfo *gpu)
+{
+    SCOPED(buf, line);
+    size_t named = gpu_few_holders(gpu);
+    buf_puts(&line, "  ");
+    format_gpu_booked(&line, gpu);
+    write_boxed(out, '|', ' ', line.data);
+    for (size_t i = 0; i < named; i++) {
+        buf_resize(&line, 0);
+        buf_printf(&line, "    job %s (%.16s): ", gpu->holders[i]->job, gpu->holders[i]->user);
+        format_holder_part(&line, gpu, i);
+        write_boxed(out, '|', ' ', line.data);
+    }
+    if (named == gpu->n_holders)
+        return;
+    buf_resize(&line, 0);
+    buf_printf(&line, "    %zu more: ", gpu->n_holders - named);
+    format_booking(&line, gpu_booking_of(gpu, named, gpu->n_holders - named));
+    write_boxed(out, '|', ' ', line.data);
+}
+
 static void write_gpu(struct buf *out, const GpuInfo *gpu)
 {
     SCOPED(buf, line);
@@ -27,11 +49,14 @@ static void write_gpu(struct buf *out, const GpuInfo *gpu)
     format_gpu_links(&links, gpu);
     buf_printf(&line, "GPU %-2u %-8s %s%-9s %s%-11s ", gpu->index, gpu->type, *gpu->near_cores ? "cores " : "      ",
                gpu->near_cores, links.size ? "== " : "   ", buf_text(&links));
-    for (size_t i = 0; i < gpu->n_holders; i++)
+    size_t named = gpu_is_divided(gpu) ? 0 : gpu->n_holders;
+    for (size_t i = 0; i < named; i++)
         buf_printf(&line, "%s%s (%s)", i ? ", " : "job ", gpu->holders[i]->job, gpu->holders[i]->user);
-    if (!gpu->n_holders || *gpu->reason)
-        buf_printf(&line, "%s%s", gpu->n_holders ? ", " : "", gpu_state_name(gpu));
+    if (!named || *gpu->reason)
+        buf_printf(&line, "%s%s", named ? ", " : "", gpu_state_name(gpu));
     write_boxed(out, '|', ' ', line.data);
+    if (gpu_is_divided(gpu))
+        write_parts(out, gpu);
 }
 
 /* A GPU that is near several sockets, or not known to be near any, stands apart. */

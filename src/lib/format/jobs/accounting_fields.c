@@ -9,6 +9,7 @@
 #include "lib/format/jobs/job_usage.h"
 #include "lib/format/jobs/job_values.h"
 #include "lib/launch/pattern.h"
+#include "lib/model/gpu_parts.h"
 
 /* Wraps a writer whose field is blank on a step's row. */
 #define FOR_JOBS(name, writer, if_empty)                                                                               \
@@ -243,8 +244,11 @@ static WRITER(write_given)
 
 static WRITER(write_given_gres)
 {
-    if (ROW->job->n_node_allocs && row_totals(ROW).gpus)
-        buf_printf(out, "gpu:%u", row_totals(ROW).gpus);
+    double gpus = ROW->job->n_node_allocs ? totals_gpus(row_totals(ROW)) : 0;
+    if (gpus > 0) {
+        buf_puts(out, "gpu:");
+        format_gpu_count(out, gpus);
+    }
 }
 
 enum { USER_TIME = 1, SYSTEM_TIME = 2 };

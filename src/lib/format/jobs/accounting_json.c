@@ -37,12 +37,14 @@ static int tres_id(const char *name)
     return streq(name, "gres/gpu") ? 1001 : 0;
 }
 
+/* Only a part of a GPU is no whole number. */
 static void add_tres(json_t *list, const char *name, double count)
 {
     size_t size = strcspn(name, "/");
-    json_array_append_new(list,
-                          json_pack("{ss% so si sI}", "type", name, size, "name", json_text(name + size + !!name[size]),
-                                    "id", tres_id(name), "count", (json_int_t)count));
+    bool is_part = (streq(name, "gres/gpu") || text_after(name, "gres/gpu:")) && count > (double)(json_int_t)count;
+    json_array_append_new(list, json_pack("{ss% so si so}", "type", name, size, "name",
+                                          json_text(name + size + !!name[size]), "id", tres_id(name), "count",
+                                          is_part ? json_real(count) : json_integer((json_int_t)count)));
 }
 
 static json_t *tres_json(const struct job_row *row, bool asked)
@@ -60,8 +62,7 @@ static json_t *tres_json(const struct job_row *row, bool asked)
     VEC_EACH (entry, &entries) {
         const char *equals = strrchr(*entry, '=');
         if (equals)
-            add_tres(list, arena_copy(&arena, *entry, (size_t)(equals - *entry)),
-                     (double)strtoull(equals + 1, NULL, 10));
+            add_tres(list, arena_copy(&arena, *entry, (size_t)(equals - *entry)), strtod(equals + 1, NULL));
     }
     if (!asked && row_usage(row)->metered_gpus)
         add_tres(list, "energy", (double)row_usage(row)->gpu_energy_mj / 1000);

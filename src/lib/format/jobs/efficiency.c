@@ -3,6 +3,7 @@
 #include <inttypes.h>
 
 #include "lib/format/jobs/job_values.h"
+#include "lib/model/gpu_parts.h"
 
 static void write_size(struct buf *out, uint64_t kb)
 {
@@ -70,14 +71,28 @@ static void write_settings(struct buf *out, const GpuUse *use)
         buf_printf(out, ", Xid %u", use->xids[i]);
 }
 
+static void write_part(struct buf *out, const NodeAlloc *node_alloc, const Gpu *gpu)
+{
+    format_gpu_count(out, (double)gpu_billionths(node_alloc, gpu) / WHOLE_GPU);
+    buf_puts(out, " of it");
+    if (gpu->part_mb) {
+        buf_puts(out, " (");
+        write_size(out, gpu->part_mb * 1024);
+        buf_puts(out, ")");
+    }
+    buf_puts(out, ", ");
+}
+
 static void write_gpu(struct buf *out, const NodeAlloc *node_alloc, const Gpu *gpu)
 {
     const GpuUse *use = gpu->use ? gpu->use : &(GpuUse)GPU_USE__INIT;
     buf_printf(out, "GPU %s:%u: ", node_alloc->node, gpu->index);
+    if (gpu->slices)
+        write_part(out, node_alloc, gpu);
     if (use->timed_ms)
         buf_printf(out, "%u%% busy", gpu_use_mean(use));
     else
-        buf_puts(out, gpu->slices ? "shared, so not measured" : "not measured");
+        buf_puts(out, "not measured");
     if (use->idle_ms >= 1000) {
         buf_puts(out, ", idle for ");
         format_seconds(out, (int64_t)(use->idle_ms / 1000), SPAN_FULL);
@@ -113,20 +128,22 @@ static void write_gpu_totals(struct buf *out, const Usage *usage, uint64_t all_m
 static void write_gpus(struct buf *out, const struct job_row *row)
 {
     SCOPED(buf, lines);
-    size_t count = 0;
+    double count = 0;
     uint64_t all_mb = 0;
     for (NodeAlloc **node_alloc = row->job->node_allocs; node_alloc < row->job->node_allocs + row->job->n_node_allocs;
          node_alloc++) {
-        for (Gpu **gpu = (*node_alloc)->gpus; gpu && gpu < (*node_alloc)->gpus + (*node_alloc)->n_gpus;
-             gpu++, count++) {
+        for (Gpu **gpu = (*node_alloc)->gpus; gpu && gpu < (*node_alloc)->gpus + (*node_alloc)->n_gpus; gpu++) {
+            count += (double)gpu_billionths(*node_alloc, *gpu) / WHOLE_GPU;
             if ((*gpu)->use && (*gpu)->use->sized)
-                all_mb += (*gpu)->mem_mb;
+                all_mb += (*gpu)->slices ? (*gpu)->part_mb : (*gpu)->mem_mb;
             write_gpu(&lines, *node_alloc, *gpu);
         }
     }
-    if (!count)
+    if (!lines.size)
         return;
-    buf_printf(out, "GPUs: %zu\n", count);
+    buf_puts(out, "GPUs: ");
+    format_gpu_count(out, count);
+    buf_puts(out, "\n");
     write_gpu_totals(out, row->usage, all_mb);
     buf_puts(out, buf_text(&lines));
 }

@@ -8,6 +8,7 @@
 #include "lib/format/jobs/cpu_freq_fields.h"
 #include "lib/format/jobs/job_resources.h"
 #include "lib/format/jobs/job_values.h"
+#include "lib/model/gpu_parts.h"
 #include "lib/model/node_counts.h"
 #include "lib/model/record_flags.h"
 
@@ -264,7 +265,8 @@ static const struct field job_keys[] = {
     LINE("Switches", write_switches), LINE("SegmentSize", SPEC_NUMBER(segment)),
     LINE("SpreadJob", write_spread),
     LINE("GresEnforceBind", write_enforce_binding), LINE("GpuLinks", SPEC_TEXT(gpu_links)),
-    LINE("GpuMem", write_gpu_memory), LINE("GpuPower", SPEC_NUMBER(gpu_power_w)),
+    LINE("GpuMem", write_gpu_memory), LINE("GpuShare", SPEC_TEXT(gpu_share)),
+    LINE("GpuPower", SPEC_NUMBER(gpu_power_w)),
     LINE("CpusPerTres", write_cpus_per_tres), LINE("MemPerTres", write_mem_per_tres),
     LINE("TresBind", write_tres_bind), LINE("TresFreq", write_gpu_freq), LINE("TresPerJob", write_tres_per_job),
     LINE("TresPerNode", write_tres_per_node), LINE("TresPerSocket", write_tres_per_socket),
@@ -310,6 +312,16 @@ static void write_node_allocs(struct buf *out, const Job *job, const char *line_
     }
 }
 
+static void write_gpu_part(struct buf *out, const NodeAlloc *node_alloc, const Gpu *gpu)
+{
+    buf_puts(out, " GpuPart=");
+    format_gpu_count(out, (double)gpu_billionths(node_alloc, gpu) / WHOLE_GPU);
+    if (gpu->part_mb) {
+        buf_puts(out, " GpuPartMem=");
+        format_megabytes(out, gpu->part_mb);
+    }
+}
+
 /* Last, and under keys that no tool for Slurm looks for. */
 static void write_gpus(struct buf *out, const Job *job, const char *line_break)
 {
@@ -319,6 +331,8 @@ static void write_gpus(struct buf *out, const Job *job, const char *line_break)
             const Gpu *gpu = job->node_allocs[i]->gpus[j];
             buf_printf(&line, "Gpu=%s:%u GpuFile=%s GpuPci=%s GpuUuid=%s", job->node_allocs[i]->node, gpu->index,
                        text_or(gpu->file, NONE), text_or(gpu->pci, NONE), text_or(gpu->uuid, NONE));
+            if (gpu->slices)
+                write_gpu_part(&line, job->node_allocs[i], gpu);
             buf_puts(out, line_break);
             buf_puts_printable(out, line.data);
         }

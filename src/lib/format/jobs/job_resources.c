@@ -5,6 +5,7 @@
 #include "lib/base/ranges.h"
 #include "lib/format/jobs/job_values.h"
 #include "lib/launch/option_variables.h"
+#include "lib/model/gpu_parts.h"
 #include "lib/model/gres.h"
 #include "lib/model/tres.h"
 
@@ -19,9 +20,18 @@ static void write_entries(struct buf *out, size_t start, const char *text, const
     }
 }
 
+void format_gpu_memory_entry(struct buf *out, const JobSpec *spec)
+{
+    if (!spec_asks_only_gpu_memory(spec))
+        return;
+    buf_puts(out, "gres/gpumem:");
+    format_megabytes(out, spec->gpu_mem_mb);
+}
+
 WRITER(write_tres_per_node)
 {
     size_t start = out->size;
+    format_gpu_memory_entry(out, ROW->spec);
     write_entries(out, start, ROW->spec->gres, "");
     write_entries(out, start, ROW->spec->gpus_per_node, "gpu:");
 }
@@ -90,16 +100,29 @@ static void count_in(struct gres_list *list, const char *name, const char *type,
     VEC_PUSH(list, (struct gres){.name = name, .type = type, .count = count});
 }
 
+/* Entries named "gpu" count billionths. */
 static void count_allocated(NodeAlloc *const *node_allocs, size_t count, struct gres_list *list)
 {
     for (size_t i = 0; i < count; i++) {
-        for (size_t j = 0; j < node_allocs[i]->n_gpus; j++)
-            count_in(list, text_or(node_allocs[i]->sharing, "gpu"),
-                     *node_allocs[i]->sharing ? "" : node_allocs[i]->gpus[j]->type,
-                     MAX(node_allocs[i]->gpus[j]->slices, 1));
+        for (size_t j = 0; j < node_allocs[i]->n_gpus; j++) {
+            const Gpu *gpu = node_allocs[i]->gpus[j];
+            if (sharing_named(node_allocs[i]->sharing))
+                count_in(list, node_allocs[i]->sharing, "", MAX(gpu->slices, 1));
+            else
+                count_in(list, "gpu", gpu->type, gpu_billionths(node_allocs[i], gpu));
+        }
         for (size_t j = 0; j < node_allocs[i]->n_counted; j++)
             count_in(list, node_allocs[i]->counted[j]->name, "", node_allocs[i]->counted[j]->count);
     }
+}
+
+static void format_entry(struct buf *out, const struct gres *entry)
+{
+    buf_printf(out, "%s:%s%s", entry->name, entry->type, *entry->type ? ":" : "");
+    if (streq(entry->name, "gpu"))
+        format_gpu_count(out, (double)entry->count / WHOLE_GPU);
+    else
+        buf_number(out, entry->count);
 }
 
 static void format_slices(struct buf *out, const NodeAlloc *node_alloc)
@@ -121,7 +144,7 @@ void format_node_alloc_gres(struct buf *out, NodeAlloc *const *node_allocs, size
         if (indexes && streq(entry->name, node_allocs[0]->sharing))
             format_slices(out, node_allocs[0]);
         else
-            buf_printf(out, "%s:%s%s%" PRIu64, entry->name, entry->type, *entry->type ? ":" : "", entry->count);
+            format_entry(out, entry);
         if (!indexes || !streq(entry->name, "gpu"))
             continue;
         for (size_t i = 0; i < node_allocs[0]->n_gpus; i++)
@@ -133,26 +156,34 @@ void format_node_alloc_gres(struct buf *out, NodeAlloc *const *node_allocs, size
     }
 }
 
-/* The GPUs by type. Of a request or a step, only if they are all of one. */
-static void count_types(const struct job_row *row, bool asked, uint32_t total, struct arena *arena,
+static void list_asked(const JobSpec *spec, struct arena *arena, struct gres_list *list)
+{
+    struct gres part = {.name = "gpu"};
+    struct error unused;
+    uint32_t billionths;
+    if (gpu_fraction_is_named(spec->gpus) && gpu_fraction_parse(arena, spec->gpus, &part.type, &billionths, &unused))
+        VEC_PUSH(list, part);
+    gres_parse(arena, spec->gres, NULL, list);
+    gres_parse(
+        arena,
+        arena_printf(arena, "%s,%s,%s,%s", spec->gpus, spec->gpus_per_node, spec->gpus_per_task, spec->gpus_per_socket),
+        "gpu", list);
+}
+
+/* The GPUs by type, in billionths. Of a request or a step, only if they are all of one. */
+static void count_types(const struct job_row *row, bool asked, double total, struct arena *arena,
                         struct gres_list *types)
 {
-    const JobSpec *spec = row->spec;
     SCOPED(gres_list, all);
-    if (asked) {
-        gres_parse(arena, spec->gres, NULL, &all);
-        gres_parse(arena,
-                   arena_printf(arena, "%s,%s,%s,%s", spec->gpus, spec->gpus_per_node, spec->gpus_per_task,
-                                spec->gpus_per_socket),
-                   "gpu", &all);
-    } else {
+    if (asked)
+        list_asked(row->spec, arena, &all);
+    else
         count_allocated(row->job->node_allocs, row->job->n_node_allocs, &all);
-    }
     VEC_EACH (entry, &all)
         if (strcaseeq(entry->name, "gpu") && *entry->type)
             count_in(types, "gpu", entry->type, entry->count);
     if ((asked || row->step) && types->count == 1)
-        types->items[0].count = total;
+        types->items[0].count = (uint64_t)(total * WHOLE_GPU + 0.5);
     else if (asked || row->step)
         types->count = 0;
 }
@@ -166,21 +197,29 @@ static void write_slices(struct buf *out, const Job *job)
             buf_printf(out, ",gres/%s=%" PRIu64, entry->name, entry->count);
 }
 
-static void write_gpus(struct buf *out, const struct job_row *row, bool asked, uint32_t total, bool types_first)
+static void write_gpu_count(struct buf *out, const char *type, double count)
+{
+    buf_puts(out, *type ? ",gres/gpu:" : ",gres/gpu");
+    buf_puts_printable(out, type);
+    buf_puts(out, "=");
+    format_gpu_count(out, count);
+}
+
+static void write_gpus(struct buf *out, const struct job_row *row, bool asked, double total, bool types_first)
 {
     SCOPED(arena, arena);
     SCOPED(gres_list, types);
-    if (!asked && !total)
+    if (!asked && total <= 0)
         write_slices(out, row->job);
-    if (!total)
+    if (total <= 0)
         return;
     count_types(row, asked, total, &arena, &types);
     if (!types_first)
-        buf_printf(out, ",gres/gpu=%u", total);
+        write_gpu_count(out, "", total);
     VEC_EACH (type, &types)
-        buf_puts_printable(out, arena_printf(&arena, ",gres/gpu:%s=%" PRIu64, type->type, type->count));
+        write_gpu_count(out, type->type, (double)type->count / WHOLE_GPU);
     if (types_first)
-        buf_printf(out, ",gres/gpu=%u", total);
+        write_gpu_count(out, "", total);
 }
 
 static void write_licenses(struct buf *out, const JobSpec *spec)
@@ -207,7 +246,7 @@ void row_write_tres(struct buf *out, const struct job_row *row, bool asked, bool
         buf_printf(out, "billing=%" PRIu64 ",", billing);
     buf_printf(out, "cpu=%u", totals.cpus);
     if (alphabetical)
-        write_gpus(out, row, asked, totals.gpus, true);
+        write_gpus(out, row, asked, totals_gpus(totals), true);
     if (alphabetical && !row->step)
         write_licenses(out, row->spec);
     buf_puts(out, ",mem=");
@@ -215,7 +254,7 @@ void row_write_tres(struct buf *out, const struct job_row *row, bool asked, bool
     buf_printf(out, ",node=%u", totals.nodes);
     if (!alphabetical) {
         buf_printf(out, ",billing=%" PRIu64, billing);
-        write_gpus(out, row, asked, totals.gpus, false);
+        write_gpus(out, row, asked, totals_gpus(totals), false);
         write_licenses(out, row->spec);
     }
 }

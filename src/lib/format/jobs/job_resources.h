@@ -12,3 +12,5 @@ uint64_t row_billing(const struct job_row *row, bool asked);
 void row_write_tres(struct buf *out, const struct job_row *row, bool asked, bool alphabetical);
 /* "gpu:a100:2,gpu:t4:1" over those nodes, each type followed by its indexes if `indexes`. */
 void format_node_alloc_gres(struct buf *out, NodeAlloc *const *node_allocs, size_t count, bool indexes);
+/* "gres/gpumem:5G" for a job that asks for a GPU by its memory alone, so that it does not seem to ask for none. */
+void format_gpu_memory_entry(struct buf *out, const JobSpec *spec);

@@ -6,6 +6,7 @@
 #include "lib/base/files.h"
 #include "lib/base/hostlist.h"
 #include "lib/launch/pattern.h"
+#include "lib/model/gpu_parts.h"
 #include "lib/model/tenancy.h"
 
 #define AT(record, type) (*(const type *)((const char *)(record) + field->offset))
@@ -42,15 +43,30 @@ WRITER(write_job_date)
 }
 
 /* A step that ended before its job gave nodes back has the numbers that they had then, which were no lower. */
-static uint64_t memory_of_job_on(const Job *job, const StepAlloc *part)
+static const NodeAlloc *node_of_step(const Job *job, const StepAlloc *part)
 {
     for (size_t i = MIN((size_t)part->node_index + 1, job->n_node_allocs); i--;)
         if (!job->n_given_back || streq(job->node_allocs[i]->node, part->node))
-            return job->node_allocs[i]->mem_mb;
+            return job->node_allocs[i];
     for (size_t i = 0; i < job->n_given_back; i++)
         if (job->given_back[i]->node_alloc && streq(job->given_back[i]->node_alloc->node, part->node))
-            return job->given_back[i]->node_alloc->mem_mb;
-    return 0;
+            return job->given_back[i]->node_alloc;
+    return NULL;
+}
+
+static void count_step_gpus(struct totals *totals, const Job *job, const NodeAlloc *node_alloc, const StepAlloc *part)
+{
+    enum sharing sharing = job->n_node_allocs ? node_alloc_sharing(job->node_allocs[0]) : SHARING_NONE;
+    if (sharing && sharing != SHARING_PART)
+        return;
+    for (size_t i = 0; i < part->n_gpus; i++) {
+        if (i < part->n_slices)
+            totals->gpu_parts += (double)part->slices[i] / WHOLE_GPU;
+        else if (!sharing)
+            totals->gpus++;
+        else if (node_alloc && part->gpus[i] < node_alloc->n_gpus)
+            totals->gpu_parts += (double)gpu_billionths(node_alloc, node_alloc->gpus[part->gpus[i]]) / WHOLE_GPU;
+    }
 }
 
 struct totals row_totals(const struct job_row *row)
@@ -60,14 +76,13 @@ struct totals row_totals(const struct job_row *row)
     if (!step)
         return job_totals(job);
 
-    bool has_slices = job->n_node_allocs && *job->node_allocs[0]->sharing;
     struct totals totals = {.nodes = (uint32_t)step->n_node_allocs, .tasks = step->tasks};
     for (size_t i = 0; i < step->n_node_allocs; i++) {
         const StepAlloc *alloc = step->node_allocs[i];
+        const NodeAlloc *of_job = node_of_step(job, alloc);
         totals.cpus += alloc->cpus;
-        if (!has_slices)
-            totals.gpus += (uint32_t)alloc->n_gpus;
-        totals.mem_mb += alloc->mem_mb ? alloc->mem_mb : memory_of_job_on(job, alloc); /* all of which it may use */
+        count_step_gpus(&totals, job, of_job, alloc);
+        totals.mem_mb += alloc->mem_mb || !of_job ? alloc->mem_mb : of_job->mem_mb; /* all of which it may use */
     }
     return totals;
 }
