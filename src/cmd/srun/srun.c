@@ -19,6 +19,7 @@
 #include "lib/base/bits.h"
 #include "lib/base/files.h"
 #include "lib/launch/het_variables.h"
+#include "lib/model/gres.h"
 
 static StepCreate describe_step(struct job_options *options)
 {
@@ -79,11 +80,11 @@ static bool prepare_launch(struct parser *parser, bool is_shell, StepLaunch *lau
     return true;
 }
 
-/* Steps mostly fail inside a job, whose log should read as it does under Slurm. */
-static void say_no_step(const struct client *client, uint32_t job_id, const struct error *err)
+/* Steps mostly fail inside a job, whose log should read as it does under Slurm. That has no parts of GPUs. */
+static void say_no_step(const struct client *client, const JobSpec *spec, uint32_t job_id, const struct error *err)
 {
     say("error: Unable to create step for job %u: %s", job_id, err->text);
-    if (client->lost)
+    if (client->lost || spec_asks_gpu_part(spec))
         say_hint(err);
     else if (*err->hint)
         advise("%s", err->hint);
@@ -179,7 +180,7 @@ static int run(const struct components *components, struct step_parts *parts)
     if (is_created) {
         run_step(client.state, job_id, parts, &result);
     } else {
-        say_no_step(&client, job_id, &err);
+        say_no_step(&client, &components_last(components)->options.spec, job_id, &err);
         result.status = W_EXITCODE(exit_code_for_error(err.code == ERR_NODES_BUSY), 0);
     }
     if (!result.interrupted) /* else the job is recorded as cancelled */

@@ -3,7 +3,7 @@
 #include <inttypes.h>
 
 #include "lib/base/units.h"
-#include "lib/model/cluster.h"
+#include "lib/model/gpu_parts.h"
 
 void gres_list_done(struct gres_list *list)
 {
@@ -82,6 +82,11 @@ bool spec_counts_gpus(const JobSpec *spec)
 bool spec_asks_only_gpu_memory(const JobSpec *spec)
 {
     return spec->gpu_mem_mb && !*spec->gpus && !spec_counts_gpus(spec);
+}
+
+bool spec_asks_gpu_part(const JobSpec *spec)
+{
+    return gpu_fraction_is_named(spec->gpus) || spec_asks_only_gpu_memory(spec);
 }
 
 void gres_format_slices(struct buf *out, const char *name, const uint32_t *used, const uint32_t *all, size_t count)

@@ -26,6 +26,8 @@ uint64_t gres_count_gpus(const char *text, const char *implied_name);
 
 /* Whether it asks for whole GPUs, shards or MPS. */
 bool spec_counts_gpus(const JobSpec *spec);
+/* Whether it asks for a part of a GPU, by a fraction or by memory. */
+bool spec_asks_gpu_part(const JobSpec *spec);
 /* Whether --gpu-mem is all that it says of GPUs, so that it gets that much of one on each node. */
 bool spec_asks_only_gpu_memory(const JobSpec *spec);
 

@@ -27,10 +27,9 @@ static bool read_fraction(struct step_layout *layout, struct error *err)
 bool step_part_read(struct step_layout *layout, const JobSpec *job_spec, struct error *err)
 {
     const JobSpec *spec = layout->spec;
-    bool is_fraction = gpu_fraction_is_named(spec->gpus);
-    if (layout->request->whole_job || !(is_fraction || spec_asks_only_gpu_memory(spec)))
+    if (layout->request->whole_job || !spec_asks_gpu_part(spec))
         return true;
-    if (is_fraction && !read_fraction(layout, err))
+    if (*spec->gpus && !read_fraction(layout, err))
         return false;
     if (changes_clocks(spec, job_spec))
         return REFUSE(err, ERR_INVALID_GRES,

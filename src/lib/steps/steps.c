@@ -38,13 +38,15 @@ static void subtract_step(struct layout_node *node, const Step *step, const Step
 {
     for (size_t i = 0; step->holds_gpus && !used->n_slices && i < used->n_gpus; i++)
         node->source.held_gpus |= BIT(used->gpus[i]);
+    if (step->holds_cpus || step->holds_gpus) {
+        node->free_mem_mb -= MIN(node->free_mem_mb, used->mem_mb);
+        step_source_subtract(&node->source, used);
+    }
     if (!step->holds_cpus)
         return;
     node->free_cpus -= MIN(node->free_cpus, used->cpus);
-    node->free_mem_mb -= MIN(node->free_mem_mb, used->mem_mb);
     for (size_t i = 0; i < used->n_cpu_list; i++)
         bits_add(node->source.busy_cpus, used->cpu_list[i]);
-    step_source_subtract(&node->source, used);
 }
 
 static void find_free_gpus(const struct step_layout *layout, struct step_source *source)
@@ -384,8 +386,9 @@ static void tie_gpus_as_job_did(const struct step_layout *layout, const JobSpec 
 static void fill_step(struct step_layout *layout, const JobSpec *job_spec, Step *step)
 {
     note_task_options(layout, job_spec, step);
-    step->holds_cpus = !layout->request->overlap;
-    step->holds_gpus = !layout->request->overlap && picks_gpus(layout) && !layout->wants.is_part;
+    /* A step asks for a part of a GPU in order to run beside others, which it could not if it held every CPU. */
+    step->holds_cpus = !layout->request->overlap && (layout->request->exact || !layout->wants.is_part);
+    step->holds_gpus = !layout->request->overlap && picks_gpus(layout);
     step->gpus_per_task = layout->task_gpus;
     step->tasks_per_gpu = layout->tasks_per_gpu;
     tie_gpus_as_job_did(layout, job_spec, step);

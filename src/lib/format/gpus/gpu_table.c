@@ -228,12 +228,17 @@ static void write_summary(struct buf *out, const GpuList *list)
              list->emulated ? "\nThese GPUs are emulated: `berth emulate load` in a job gives them work.\n" : "\n");
 }
 
-/* The flags of the columns that have something to show. */
+/* The flags of the columns that have something to show. A limit that all have and none uses is said once, below. */
 static unsigned choose_columns(const GpuList *list, bool in_full)
 {
     unsigned flags = in_full ? IDENTITY : 0;
-    for (size_t i = 0; i < list->n_gpus; i++)
-        flags |= (gpu_is_divided(list->gpus[i]) ? OF_PARTS : 0) | (list->gpus[i]->limited_case ? OF_LIMITS : 0);
+    for (size_t i = 0; i < list->n_gpus; i++) {
+        const GpuInfo *gpu = list->gpus[i];
+        if (gpu_is_divided(gpu))
+            flags |= OF_PARTS;
+        if (gpu->limited_case && (in_full || gpu_is_divided(gpu) || gpu->limit != list->gpus[0]->limit))
+            flags |= OF_LIMITS;
+    }
     return flags;
 }
 
@@ -260,4 +265,6 @@ void format_gpu_table(struct buf *out, const GpuList *list, int64_t now, bool in
         columns_write_trimmed(out, &columns, (struct gpu_row[]){row_of(list->gpus[i], now)});
     format_part_table(out, list, in_full);
     write_summary(out, list);
+    if (list->gpus[0]->limited_case && !(shown & OF_LIMITS))
+        buf_printf(out, "Limit on a job's part of any of these: %s\n", gpu_enforcement_name(list->gpus[0]));
 }

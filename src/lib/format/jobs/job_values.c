@@ -60,12 +60,13 @@ static void count_step_gpus(struct totals *totals, const Job *job, const NodeAll
     if (sharing && sharing != SHARING_PART)
         return;
     for (size_t i = 0; i < part->n_gpus; i++) {
+        size_t gpu = part->gpus ? part->gpus[i] : i; /* the batch step only counts them */
         if (i < part->n_slices)
             totals->gpu_parts += (double)part->slices[i] / WHOLE_GPU;
         else if (!sharing)
             totals->gpus++;
-        else if (node_alloc && part->gpus[i] < node_alloc->n_gpus)
-            totals->gpu_parts += (double)gpu_billionths(node_alloc, node_alloc->gpus[part->gpus[i]]) / WHOLE_GPU;
+        else if (node_alloc && gpu < node_alloc->n_gpus)
+            totals->gpu_parts += (double)gpu_billionths(node_alloc, node_alloc->gpus[gpu]) / WHOLE_GPU;
     }
 }
 
