@@ -7,6 +7,7 @@
 
 #include "cmd/common/output.h"
 #include "cmd/common/tres_catalogue.h"
+#include "lib/model/gpu_parts.h"
 #include "lib/model/job_state.h"
 #include "lib/policy/meter.h"
 #include "lib/policy/sacctmgr/spelling.h"
@@ -227,7 +228,14 @@ static void add_pair(const struct standing *standing, Limit__Kind kind, const ch
     const Limit *limit = limit_of(standing, kind, tres);
     double used = used_against(standing->use, kind, tres);
     buf_printf(out, limit ? "%" PRIu64 : "N", limit ? limit->most : 0);
-    buf_printf(out, kind == KIND(GROUP_WALL) ? "(%.2f)" : "(%.0f)", kind == KIND(GROUP_WALL) ? used : floor(used));
+    buf_puts(out, "(");
+    if (kind == KIND(GROUP_WALL))
+        buf_printf(out, "%.2f", used);
+    else if (limit_kinds[kind].measure == MEASURE_AMOUNT && (streq(tres, "gres/gpu") || text_after(tres, "gres/gpu:")))
+        format_gpu_count(out, used * WHOLE_GPU >= 1 ? used : 0); /* parts that come and go may leave a trace */
+    else
+        buf_printf(out, "%.0f", floor(used));
+    buf_puts(out, ")");
 }
 
 /* Each of these begins with `before`, which is NULL for a new line. */

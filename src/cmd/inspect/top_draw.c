@@ -88,7 +88,7 @@ static void add_bar(struct buf *out, bool known, uint64_t part, uint64_t whole)
         buf_puts(out, "]    -");
 }
 
-static void add_holders(struct buf *line, const GpuInfo *gpu)
+static void add_holders(struct buf *line, const GpuInfo *gpu, bool is_narrow)
 {
     if (!gpu_is_divided(gpu)) {
         for (size_t i = 0; i < gpu->n_holders; i++)
@@ -96,7 +96,11 @@ static void add_holders(struct buf *line, const GpuInfo *gpu)
         return;
     }
     buf_printf(line, "  %zu job%s ", gpu->n_holders, gpu->n_holders == 1 ? "" : "s");
-    format_booking(line, gpu_booking(gpu));
+    struct gpu_booking booking = gpu_booking(gpu);
+    if (is_narrow && booking.mb)
+        format_gpu_memory(line, booking.mb);
+    else
+        format_booking(line, booking);
     buf_printf(line, " %s", gpu_enforcement_name(gpu));
 }
 
@@ -129,7 +133,7 @@ static void draw_gpu(const struct screen *screen, struct area area, int row, int
     buf_printf(&line, "%-*s %2u %-8.8s", name_width, gpu->node, gpu->index, gpu->type);
     add_bar(&line, reading->timed_case, reading->percent, 100);
     add_bar(&line, reading->sized_case, reading->used_mb, gpu->mem_mb);
-    add_holders(&line, gpu);
+    add_holders(&line, gpu, area.width < GPU_WIDTH);
     if (!gpu->n_holders || *gpu->reason)
         buf_printf(&line, "  %s%s%s", gpu_state_name(gpu), *gpu->reason ? ": " : "", gpu->reason);
     if (idle_s > 0) {

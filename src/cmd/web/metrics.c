@@ -181,9 +181,9 @@ static double gpu_figure(const GpuInfo *gpu, enum figure figure, int64_t now)
 {
     const GpuReading *reading = gpu->reading;
     if (figure == BOOKED)
-        return gpu_booking(gpu).fraction;
+        return gpu_booking_is_known(gpu) ? gpu_booking(gpu).fraction : NAN;
     if (figure == BOOKED_MEMORY)
-        return gpu->mem_mb ? (double)gpu_booking(gpu).mb * MIB : NAN;
+        return gpu_booking_is_known(gpu) && gpu->mem_mb ? (double)gpu_booking(gpu).mb * MIB : NAN;
     if (figure == MEMORY || !reading)
         return figure == MEMORY && gpu->mem_mb ? (double)gpu->mem_mb * MIB : NAN;
     const double values[] = {[MEMORY_USED] = reading->sized_case ? (double)reading->used_mb * MIB : NAN,

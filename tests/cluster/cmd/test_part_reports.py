@@ -84,16 +84,23 @@ def test_limits_fair_share_and_reports_count_a_fraction(site, set_clock):
     assert site.field(over, "%r") == "AssocGrpGRES"
     site.end(over)
     site.stay("-Aother", "-t300", "--gpus=0.25")
+    assert "gres/gpu=N(0.25)" in site.out("scontrol", "show", "assoc_mgr", "flags=assoc", "accounts=other")
+    site.run("sacctmgr", "-i", "add", "qos", "few", "MaxTRESPerUser=gres/gpu=1")
+    site.run("sacctmgr", "-i", "add", "account", "third", "QOS=few")
+    site.run("sacctmgr", "-i", "add", "user", "root", "account=third")
+    site.stay("-Athird", "-qfew", "--gpus=0.7")
+    assert site.field(site.submit("-Athird", "-qfew", "--gpus=0.4"), "%r") == "QOSMaxGRESPerUser"
+    site.run("scancel", "-Athird", "-tpending")
     set_clock("2030-01-01 04:00:00")
     site.run("scancel", "--me")
     site.wait_idle()
     used = json.loads(site.out("berth", "usage", "--by=account", "--json"))["rows"]
-    assert {row["account"]: row["gpu_hours_held"] for row in used} == {"lab": 4, "other": 1}
+    assert {row["account"]: round(row["gpu_hours_held"], 3) for row in used} == {"lab": 4, "other": 1, "third": 2.8}
     shares = site.out("sshare", "-nP", "-U", "-Alab,other", "-o", "RawUsage").split()
     assert [round(int(share) / 3600, 1) for share in shares] == [4, 1]
     report = ["sreport", "-nP", "-Tgres/gpu", "-tminutes", "start=2030-01-01", "end=2030-01-02"]
     assert "test|other|||gres/gpu|60" in site.out(*report[:4], "cluster", "AccountUtilizationByUser", *report[4:])
-    assert "|root|300|" in site.out(*report[:4], "job", "SizesByAccount", "grouping=2", *report[4:])
+    assert "|root|468|" in site.out(*report[:4], "job", "SizesByAccount", "grouping=2", *report[4:])
 
 
 def test_the_views_stay_short_with_fifty_jobs_on_a_gpu(site):
@@ -115,7 +122,7 @@ def test_the_views_stay_short_with_fifty_jobs_on_a_gpu(site):
     assert len(boxed) == 7 and {len(line) for line in boxed} == {77}
     assert "50 jobs have 50G (0.625), limit: driver" in boxed[1] and "47 more: 47G" in boxed[5]
     with Screen(site, 80, 24, "berth top") as screen:
-        screen.shows("50 jobs 50G (0.625) driver", "on GPU n:0: 1G (0.0125)")
+        screen.shows("50 jobs 50G driver", "on GPU n:0: 1G (0.0125)")
 
     web = Web(site)
     assert [web.ask(path)[1].count("1G (0.0125)") for path in ("", "?node=n")] == [3, 50]

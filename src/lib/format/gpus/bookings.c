@@ -10,6 +10,11 @@ bool gpu_is_divided(const GpuInfo *gpu)
     return gpu->n_holders && gpu->holders[0]->billionths;
 }
 
+bool gpu_booking_is_known(const GpuInfo *gpu)
+{
+    return gpu->limited_case || gpu->state == GPU_INFO__STATE__free || gpu->state == GPU_INFO__STATE__allocated;
+}
+
 struct gpu_booking gpu_booking_of(const GpuInfo *gpu, size_t first, size_t count)
 {
     uint64_t billionths = 0, mb = 0;

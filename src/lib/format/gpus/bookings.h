@@ -14,6 +14,8 @@ struct gpu_booking {
 };
 
 bool gpu_is_divided(const GpuInfo *gpu);
+/* Slurm, and a controller of an earlier release, do not say how much of a shared GPU is booked. */
+bool gpu_booking_is_known(const GpuInfo *gpu);
 /* Of `count` of its holders, from `first`. */
 struct gpu_booking gpu_booking_of(const GpuInfo *gpu, size_t first, size_t count);
 struct gpu_booking gpu_booking(const GpuInfo *gpu);

@@ -9,13 +9,14 @@ static json_t *describe_holder(const GpuInfo *gpu, size_t index, int64_t now)
 {
     const GpuHolder *holder = gpu->holders[index];
     const JobReading *reading = holder->reading ? holder->reading : &(JobReading)JOB_READING__INIT;
+    bool is_known = gpu_booking_is_known(gpu);
     struct gpu_booking booking = gpu_booking_of(gpu, index, 1);
     json_t *object = json_pack("{sIsosososo}", "job", (json_int_t)holder->job_id, "name", json_text(holder->name),
                                "user", json_text(holder->user), "time_left_s",
                                json_count_if(holder->end_time, (uint64_t)MAX(0, holder->end_time - now)), "slices",
                                json_count_if(holder->slices, holder->slices));
-    json_object_set_new(object, "fraction", json_real(booking.fraction));
-    json_object_set_new(object, "memory_mb", json_count_if(booking.mb, booking.mb));
+    json_object_set_new(object, "fraction", is_known ? json_real(booking.fraction) : json_null());
+    json_object_set_new(object, "memory_mb", json_count_if(is_known && booking.mb, booking.mb));
     json_object_set_new(object, "memory_used_mb", json_count_if(reading->sized_case, reading->used_mb));
     json_object_set_new(object, "utilization_percent", json_count_if(reading->timed_case, reading->percent));
     return object;
@@ -25,6 +26,7 @@ static void add_holders(json_t *object, const GpuInfo *gpu, int64_t now)
 {
     json_t *ids = json_array();
     json_t *holders = json_array();
+    bool is_known = gpu_booking_is_known(gpu);
     struct gpu_booking booking = gpu_booking(gpu);
     for (size_t i = 0; i < gpu->n_holders; i++) {
         json_array_append_new(ids, json_integer(gpu->holders[i]->job_id));
@@ -32,8 +34,8 @@ static void add_holders(json_t *object, const GpuInfo *gpu, int64_t now)
     }
     json_object_set_new(object, "jobs", ids);
     json_object_set_new(object, "holders", holders);
-    json_object_set_new(object, "booked_fraction", json_real(booking.fraction));
-    json_object_set_new(object, "booked_mb", json_count_if(booking.mb || gpu->mem_mb, booking.mb));
+    json_object_set_new(object, "booked_fraction", is_known ? json_real(booking.fraction) : json_null());
+    json_object_set_new(object, "booked_mb", json_count_if(is_known && (booking.mb || gpu->mem_mb), booking.mb));
     json_object_set_new(object, "enforcement", json_text_or_null(gpu_enforcement_name(gpu)));
 }
 
