@@ -1,6 +1,7 @@
 #include "lib/explain/words.h"
 
 #include "lib/base/dates.h"
+#include "lib/model/gpu_parts.h"
 
 void format_moment(struct buf *out, int64_t time, int64_t now)
 {
@@ -33,10 +34,14 @@ void format_job_ids(struct buf *out, const struct numbers *ids)
 
 void format_totals(struct buf *out, struct totals totals)
 {
-    buf_printf(out, "%u CPU%s%s", totals.cpus, totals.cpus == 1 ? "" : "s", totals.gpus ? ", " : " and ");
+    double gpus = totals_gpus(totals);
+    buf_printf(out, "%u CPU%s%s", totals.cpus, totals.cpus == 1 ? "" : "s", gpus > 0 ? ", " : " and ");
     format_megabytes(out, totals.mem_mb);
-    if (totals.gpus)
-        buf_printf(out, " and %u GPU%s", totals.gpus, totals.gpus == 1 ? "" : "s");
+    if (gpus > 0) {
+        buf_puts(out, " and ");
+        format_gpu_count(out, gpus);
+        buf_puts(out, gpus < 1 ? " of a GPU" : gpus > 1 ? " GPUs" : " GPU");
+    }
     if (totals.nodes > 1)
         buf_printf(out, " on %u nodes", totals.nodes);
 }

@@ -139,3 +139,12 @@ def test_a_limit_steers_an_amount_of_memory_to_a_card_of_which_it_is_less(site):
     second = site.stay("-Alab", "--gpu-mem=12G")
     assert (cards(site)["big:0"], cards(site)["big:1"]) == ([first], [second])
     assert site.field(submit(site, "-Alab", "--gpu-mem=12G"), "%r") == "AssocGrpGRES"
+
+
+def test_parts_that_each_bill_less_than_one_still_count_against_a_limit(site):
+    site.up(CONF + 'PartitionName=paid Nodes=big TRESBillingWeights="GRES/gpu=1"\n')
+    site.run("sacctmgr", "-i", "add", "account", "lab", "GrpTRES=billing=1")
+    site.run("sacctmgr", "-i", "add", "user", site.out("id", "-un"), "account=lab")
+    for _ in range(2):
+        site.stay("-Alab", "-ppaid", "--gpus=0.4")
+    assert site.field(submit(site, "-Alab", "-ppaid", "--gpus=0.4"), "%r") == "AssocGrpBilling"

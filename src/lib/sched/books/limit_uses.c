@@ -98,6 +98,12 @@ bool limit_counts_nodes(const struct limit *limit)
     return limit && limit->kind->measure == MEASURE_AMOUNT && streq(limit->record->tres, "node");
 }
 
+static bool has_part_of_gpu(const struct tres_list *tres)
+{
+    double gpus = tres_get(tres, "gres/gpu");
+    return gpus != floor(gpus);
+}
+
 double limit_amount(const struct limit *limit, const struct assoc_policy *assoc_policy, const struct tres_list *tres)
 {
     if (limit->kind->measure == MEASURE_SUBMITTED)
@@ -105,7 +111,8 @@ double limit_amount(const struct limit *limit, const struct assoc_policy *assoc_
     if (!limit_names_tres(limit->record->kind))
         return 1;
     double amount = tres_get(tres, limit->record->tres);
-    if (streq(limit->record->tres, "billing")) /* counts in whole units, as it is shown */
+    /* Billing counts in whole units, as it is shown. That of a part of a GPU might then be nothing. */
+    if (streq(limit->record->tres, "billing") && !has_part_of_gpu(tres))
         amount = (double)(uint64_t)amount;
     return limit->spent ? amount * assoc_policy->qos->usage_factor : amount;
 }
