@@ -68,7 +68,7 @@ def cluster(site):
 @pytest.fixture(scope="session")
 def libraries():
     with open_scratch() as name:
-        for library in ("libcuda.so.1", "libnvidia-ml.so.1", "librocm_smi64.so.1"):
+        for library in ("libcuda.so.1", "libnvidia-ml.so.1", "librocm_smi64.so.1", "libdmem.so", "gpu-alloc"):
             shutil.copy(BUILT.parent / "tests/vendors" / library, name)
         yield Path(name)
 

@@ -85,6 +85,7 @@ static const struct command {
     {"usage", usage_main, "add up GPU-hours, energy and waits"},
     {"drain", drain_main, "take a GPU out of service"},
     {"resume", resume_main, "put a GPU back in service"},
+    {"emulate", emulate_main, "give an emulated GPU work, or a fault"},
     {"boot", boot_main, "start emulated nodes afresh, as a ResumeProgram would"},
     {"token", token_main, "print a line that joins other machines"},
     {"join", join_main, "make this machine part of a cluster"},

@@ -38,7 +38,7 @@ programs += {
       'control/scancel_talk.c', 'control/scontrol_daemons.c', 'control/scontrol_processes.c',
       'control/scontrol_resize.c', 'control/scontrol_update_job.c', 'control/scontrol_watch.c',
       'control/scontrol_config.c', 'control/scontrol_words.c',
-      'admin/boot.c', 'control/scontrol_nodes.c', 'control/strigger.c',
+      'admin/boot.c', 'admin/emulate.c', 'control/scontrol_nodes.c', 'control/strigger.c',
       'inspect/beside_slurm.c', 'inspect/gpus.c', 'inspect/logs.c', 'inspect/shell.c', 'inspect/wait.c',
       'inspect/why.c',
       'query/sdiag.c', 'query/sinfo.c', 'query/sprio.c', 'query/squeue.c', 'query/sstat.c',

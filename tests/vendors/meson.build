@@ -4,7 +4,7 @@ endif
 
 foreach name, source : {'cuda': 'cuda.c', 'nvidia-ml': 'nvml.c', 'rocm_smi64': 'rsmi.c'}
   shared_library(
-    name, source, 'facts.c',
+    name, source, 'accounts.c', 'facts.c',
     soversion: 1,
     dependencies: cc.find_library('dl', required: false),
     include_directories: include_directories('../../src'),
@@ -12,6 +12,8 @@ foreach name, source : {'cuda': 'cuda.c', 'nvidia-ml': 'nvml.c', 'rocm_smi64': '
   )
 endforeach
 
+executable('gpu-alloc', 'gpu_alloc.c', 'accounts.c', 'cuda.c', 'facts.c')
+shared_library('dmem', 'dmem.c', 'accounts.c', 'facts.c')
 shared_library('amd_smi', 'amdsmi.c', 'facts.c')
 shared_library('amdgpu', 'amdgpu.c', 'facts.c')
 

@@ -12,4 +12,4 @@ command_main sstat_main, seff_main, up_main, down_main, serve_main, gpus_main, d
 command_main why_main, topo_main, logs_main, wait_main, shell_main;
 command_main sacctmgr_main, sprio_main, sshare_main, sdiag_main, sreport_main, usage_main;
 command_main token_main, machines_main, revoke_main, sattach_main, sbcast_main, adopt_main;
-command_main strigger_main, boot_main;
+command_main strigger_main, boot_main, emulate_main;

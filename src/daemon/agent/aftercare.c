@@ -27,9 +27,8 @@ static void list_session(const void *context, struct numbers *pids)
 bool aftercare_kill(const Report *ready)
 {
     bool all_are_gone = pidfd_signal_listed(list_session, ready, SIGKILL) == 0;
-    for (size_t i = 0; i < ready->n_cgroups; i++)
-        if (!cgroup_remove(ready->cgroups[i]))
-            all_are_gone = false;
+    const char *limited = ready->aftercare ? ready->aftercare->limited_cgroup : "";
+    all_are_gone &= cgroup_remove_dirs((const char *const *)ready->cgroups, ready->n_cgroups, limited);
     if (all_are_gone && ready->aftercare && *ready->aftercare->imex_file)
         unlink(ready->aftercare->imex_file);
     return all_are_gone;

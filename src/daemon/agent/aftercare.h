@@ -4,7 +4,8 @@
 
 #include "lib/net/helpers.h"
 
-/* Kills the job's processes and removes its cgroups. False while any process is left. */
+/* Kills the job's processes and removes its cgroups, but for the one that the probe removes. False while any process is
+ * left. */
 bool aftercare_kill(const Report *ready);
 /* Says which processes are left. False if none can be found. */
 bool aftercare_describe_survivors(const Report *ready, struct buf *cause);

@@ -382,6 +382,10 @@ void agent_job_receive(struct agent_job *job, const Message *message)
     case MESSAGE__BODY_RUN_STATE:
         tell_controller(job->agent, message);
         break;
+    case MESSAGE__BODY_WANT_PROBE:
+        if (job->agent->io->want_probe)
+            job->agent->io->want_probe(job->agent->io->context);
+        break;
     case MESSAGE__BODY_FAILURE:
         take_refusal(job, message->failure);
         break;

@@ -28,6 +28,8 @@ struct agent_io {
     const char *node, *boot_id;
     const char *origin, *agent_id; /* as in Register; or NULL */
     void (*tell_controller)(void *context, const Message *message);
+    /* A supervisor on an emulated node has a claim to make. May be NULL. */
+    void (*want_probe)(void *context);
 
     /* These two return a connection, or NULL with errno set. It then feeds agent_job_receive() and
      * agent_job_lose_supervisor(). */

@@ -39,6 +39,7 @@ static void find_bases(struct cgroup_survey *survey, const Confinement *wanted, 
         [CGROUP_CPUS] = wanted->cores,
         [CGROUP_MEMORY] = wanted->ram || wanted->swap,
         [CGROUP_PIDS] = true,
+        [CGROUP_GPU_MEMORY] = wanted->gpu_memory,
     };
     const char *reasons[CGROUP_ROLES];
     cgroup_survey(&survey->arena, arena_printf(&survey->arena, "berth.trial.%d", getpid()), roles, base, reasons);
@@ -59,6 +60,7 @@ struct cgroup_survey *cgroup_survey_take(const Confinement *wanted)
     survey->bases.cpus = (char *)text_or(base.dirs[CGROUP_CPUS], "");
     survey->bases.memory = (char *)text_or(base.dirs[CGROUP_MEMORY], "");
     survey->bases.pids = (char *)text_or(base.dirs[CGROUP_PIDS], "");
+    survey->bases.gpu_memory = (char *)text_or(base.dirs[CGROUP_GPU_MEMORY], "");
     return survey;
 }
 

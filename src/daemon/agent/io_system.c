@@ -44,6 +44,12 @@ static void io_tell_controller(void *context, const Message *message)
     system->terms.tell_controller(system->terms.context, message);
 }
 
+static void io_want_probe(void *context)
+{
+    const struct io_system *system = context;
+    system->terms.want_probe(system->terms.context);
+}
+
 /* ---- Supervisors ---- */
 
 static void on_supervisor_message(void *job, Message *message)
@@ -275,6 +281,7 @@ struct io_system *io_system_new(const struct io_system_terms *terms)
         .origin = machine_origin(&system->arena, terms->state_dir),
         .agent_id = arena_printf(&system->arena, "%d.%" PRId64, (int)getpid(), clock_wall_ms()),
         .tell_controller = io_tell_controller,
+        .want_probe = io_want_probe,
         .start_supervisor = io_start_supervisor,
         .find_supervisor = io_find_supervisor,
         .tell_supervisor = io_tell_supervisor,

@@ -8,6 +8,7 @@ struct io_system_terms {
     uv_loop_t *loop;
     const char *state_dir, *node, *node_dir; /* borrowed */
     void (*tell_controller)(void *context, const Message *message);
+    void (*want_probe)(void *context);
     void *context;
 };
 

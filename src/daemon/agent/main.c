@@ -37,6 +37,12 @@ static void tell_controller(void *context, const Message *message)
     controller_link_send(program->controller, message);
 }
 
+static void want_probe(void *context)
+{
+    const struct agent_main *program = context;
+    probe_watchdog_want(program->watchdog);
+}
+
 static void on_health(void *context, const NodeHealth *health)
 {
     SCOPED(arena, arena);
@@ -55,10 +61,11 @@ static void take_order(const struct agent_main *program, Message *message)
     agent_obey(io_system_agent(program->system), message);
 }
 
-static void take_setup(struct agent_main *program, const NodeSetup *setup)
+static void take_setup(struct agent_main *program, NodeSetup *setup)
 {
     cgroup_survey_free(program->survey);
     program->survey = cgroup_survey_take(setup->confinement);
+    setup->cgroup_base = cgroup_survey_bases(program->survey)->gpu_memory;
     probe_watchdog_take_setup(program->watchdog, setup);
     io_system_sweep(program->system, setup->job_namespace);
 }
@@ -81,6 +88,9 @@ static void on_message(void *context, Message *message)
         break;
     case MESSAGE__BODY_SAMPLE:
         probe_watchdog_take_sample(program->watchdog, message->sample);
+        break;
+    case MESSAGE__BODY_EMULATED_XID:
+        probe_watchdog_pass_on(program->watchdog, message);
         break;
     case MESSAGE__BODY_TRIAL:
         message->trial->cgroup_bases = cgroup_survey_bases(program->survey);
@@ -154,6 +164,7 @@ static void start(struct agent_main *program, const char *state_dir, const char 
         .node = node,
         .node_dir = node_dir,
         .tell_controller = tell_controller,
+        .want_probe = want_probe,
         .context = program,
     });
     controller_link_try_now(program->controller);

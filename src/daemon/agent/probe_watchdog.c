@@ -257,6 +257,19 @@ void probe_watchdog_foresee(struct probe_watchdog *watchdog, const Order *order)
         reach_probe(watchdog);
 }
 
+void probe_watchdog_want(struct probe_watchdog *watchdog)
+{
+    if (!uv_is_active((uv_handle_t *)&watchdog->restart))
+        reach_probe(watchdog);
+}
+
+void probe_watchdog_pass_on(struct probe_watchdog *watchdog, const Message *message)
+{
+    probe_watchdog_want(watchdog);
+    if (watchdog->probe)
+        link_send(watchdog->probe, message);
+}
+
 void probe_watchdog_catch_up(struct probe_watchdog *watchdog)
 {
     if (watchdog->probe)

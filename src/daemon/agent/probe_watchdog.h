@@ -2,7 +2,7 @@
  *
  * Before each call to a driver, the probe names what it is calling on. If the call overruns its deadline, or the probe
  * crashes, another is started and told to leave that card or driver alone for a while. An emulated node gets a probe
- * only once its GPUs are set or read, since one machine may hold thousands of them. */
+ * only once its GPUs are set, read or given work, since one machine may hold thousands of them. */
 #pragma once
 
 #include "lib/net/link.h"
@@ -24,5 +24,9 @@ void probe_watchdog_take_setup(struct probe_watchdog *watchdog, const NodeSetup 
 void probe_watchdog_take_sample(struct probe_watchdog *watchdog, uint64_t sample);
 /* Call before a supervisor gets the order, so that there is a probe if it needs one. */
 void probe_watchdog_foresee(struct probe_watchdog *watchdog, const Order *order);
+/* Starts one, unless that is waiting for its turn after a failure. */
+void probe_watchdog_want(struct probe_watchdog *watchdog);
+/* To the probe, which is started if need be. */
+void probe_watchdog_pass_on(struct probe_watchdog *watchdog, const Message *message);
 /* Passes on whatever the probe has said so far. */
 void probe_watchdog_catch_up(struct probe_watchdog *watchdog);

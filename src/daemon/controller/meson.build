@@ -28,7 +28,7 @@ controller = declare_dependency(
     'machines/revoke.c', 'machines/terms.c', 'machines/tokens.c', 'machines/tunnels.c',
     'nodes/contact.c', 'nodes/gpu_drains.c', 'nodes/gpus.c', 'nodes/hardware.c', 'nodes/health_check.c',
     'nodes/history.c', 'nodes/needs.c', 'nodes/lifecycle.c', 'nodes/restart.c', 'nodes/setup.c', 'nodes/stale.c', 'nodes/status.c',
-    'nodes/stuck.c', 'nodes/trials.c',
+    'nodes/emulated_readings.c', 'nodes/stuck.c', 'nodes/trials.c',
     'queries/node_answer.c',
     'queries/cluster.c', 'queries/diagnose.c', 'queries/gpus.c', 'queries/jobs.c', 'queries/machines.c',
     'queries/priorities.c', 'queries/reservations.c', 'queries/why.c', 'queries/why_kept_back.c', 'queries/why_rank.c',

@@ -2,6 +2,7 @@
 
 #include "daemon/probe/complaints.h"
 #include "daemon/probe/faults.h"
+#include "daemon/probe/job_limits.h"
 #include "daemon/probe/readings.h"
 #include "daemon/probe/tuning.h"
 #include "lib/base/bits.h"
@@ -50,33 +51,53 @@ static void read_gpus(struct survey *survey, struct ledger *ledger, const Claim 
         survey_take(survey);
 }
 
-static void drop(struct survey *survey, struct ledger *ledger, size_t index)
+/* False if it must stay for its limits. */
+static bool drop(struct survey *survey, struct ledger *ledger, size_t index)
 {
+    if (!job_limits_lift(survey, ledger_claim(ledger, index)))
+        return false;
     ClaimRecord *record = ledger_remove_claim(ledger, index);
     tune_gpus(survey, ledger, record->claim, NULL);
     record_free(record);
+    return true;
+}
+
+/* What a killed supervisor has left on a shared card is no stray, which would close the card to other jobs. */
+static bool has_survivors(const ClaimRecord *record)
+{
+    SCOPED(numbers, pids);
+    if (record->claim->step != STEP_BATCH || !claim_shares(record))
+        return false;
+    uint64_t started = process_start_ticks((pid_t)record->pid);
+    if (!started || started == record->start_ticks) /* else the id has been given out again, so the session is over */
+        process_session_members((pid_t)record->pid, &pids);
+    return pids.count > 0;
+}
+
+/* A limit is never lifted on the mere loss of a connection, since the job may be about to start a process. */
+static bool is_abandoned(const ClaimRecord *record, pid_t hung_up)
+{
+    bool has_hung_up = record->pid == (uint32_t)hung_up && !*record->claim->limited_cgroup;
+    return (has_hung_up || !process_is_running((pid_t)record->pid, record->start_ticks)) && !has_survivors(record);
 }
 
 void claims_sweep(struct survey *survey, struct ledger *ledger, pid_t pid)
 {
     /* From the oldest, so that a job's setting is not put back on the way to none. */
-    for (size_t i = 0; i < ledger_claim_count(ledger);) {
-        const ClaimRecord *record = ledger_claim(ledger, i);
-        if (record->pid == (uint32_t)pid || !process_is_running((pid_t)record->pid, record->start_ticks))
-            drop(survey, ledger, i);
-        else
+    for (size_t i = 0; i < ledger_claim_count(ledger);)
+        if (!is_abandoned(ledger_claim(ledger, i), pid) || !drop(survey, ledger, i))
             i++;
-    }
 }
 
-static void note_settings(struct ledger *ledger, ClaimRecord *record, struct buf *speeds)
+/* A claim `is_late` if its job may have begun long before it. */
+static void note_settings(struct ledger *ledger, ClaimRecord *record, bool is_late, struct buf *speeds)
 {
     for (size_t i = 0; i < record->n_uses; i++) {
         CardRecord *card = ledger_card(ledger, record->claim->gpus[i]->uuid);
         record->uses[i]->core_mhz = card->applied->core_mhz;
         record->uses[i]->memory_mhz = card->applied->memory_mhz;
         record->uses[i]->power_w = card->applied->power_w;
-        if (record->claim->step == STEP_BATCH)
+        if (record->claim->step == STEP_BATCH && !is_late)
             card->reading->idle_since = 0;
         /* In Slurm's words. A clock that was not set shows as it was found. */
         uint32_t memory = card->applied->memory_mhz ? card->applied->memory_mhz : card->reading->memory_mhz;
@@ -119,7 +140,7 @@ static void begin(struct survey *survey, struct ledger *ledger, pid_t pid, const
     note_doom(survey, record, arena);
     ledger_add_claim(ledger, record);
     tune_gpus(survey, ledger, claim, &complaints);
-    note_settings(ledger, record, &speeds);
+    note_settings(ledger, record, survey_setup(survey)->emulated, &speeds);
     complaints_format(&warning, &complaints);
     answer->warning = arena_strdup(arena, buf_text(&warning));
     if (claim->tuning && gpu_freq_parse(claim->tuning->freq, &freq) && freq.verbose)
@@ -147,30 +168,48 @@ static bool has_recent_link_error(const struct survey *survey, struct ledger *le
     return false;
 }
 
-void claim_handle(struct survey *survey, struct ledger *ledger, pid_t pid, const Claim *claim, struct arena *arena,
-                  ClaimAnswer *answer)
+static void read_totals(struct survey *survey, struct ledger *ledger, const ClaimRecord *record, bool typical,
+                        struct arena *arena, ClaimAnswer *answer)
 {
-    claims_sweep(survey, ledger, 0);
-    size_t index = find(ledger, pid, claim->step);
-    bool is_known = index < ledger_claim_count(ledger);
-    if (claim->action == CLAIM__ACTION__BEGIN) {
-        if (!is_known)
-            begin(survey, ledger, pid, claim, arena, answer);
-        return;
-    }
-    if (!is_known)
-        return;
-    const ClaimRecord *record = ledger_claim(ledger, index);
     cards_take_events(survey, ledger);
     if (has_recent_link_error(survey, ledger, record->claim)) /* a survey reads the links */
         survey_take(survey);
-    read_gpus(survey, ledger, record->claim, claim->action == CLAIM__ACTION__READ);
+    read_gpus(survey, ledger, record->claim, typical);
     answer->fault = find_fault(survey, ledger, record, arena);
     answer->uses = ARENA_NEW(arena, GpuUse *, record->n_uses);
     for (size_t i = 0; i < record->n_uses; i++) {
         SCOPED(buf, packed);
         record_pack(&packed, record->uses[i]);
         answer->uses[answer->n_uses++] = record_unpack(&gpu_use__descriptor, arena, buf_text(&packed), packed.size);
+    }
+}
+
+static void take_tasks(ClaimRecord *record, const Claim *claim)
+{
+    record->claim->n_tasks = 0;
+    for (size_t i = 0; i < claim->n_tasks; i++)
+        RECORD_APPEND(record->claim, tasks, claim->tasks[i]);
+}
+
+void claim_handle(struct survey *survey, struct ledger *ledger, pid_t pid, const Claim *claim, struct arena *arena,
+                  ClaimAnswer *answer)
+{
+    struct error err;
+    claims_sweep(survey, ledger, 0);
+    size_t index = find(ledger, pid, claim->step);
+    if (index == ledger_claim_count(ledger)) {
+        if (claim->action == CLAIM__ACTION__BEGIN)
+            begin(survey, ledger, pid, claim, arena, answer);
+        return;
+    }
+    ClaimRecord *record = ledger_claim(ledger, index);
+    if (claim->action == CLAIM__ACTION__BEGIN) {
+        take_tasks(record, claim);
+    } else if (claim->action == CLAIM__ACTION__LIMIT) {
+        answer->is_limited = job_limits_set(survey, ledger, record, &err);
+        answer->warning = answer->is_limited ? "" : arena_strdup(arena, err.text);
+    } else {
+        read_totals(survey, ledger, record, claim->action == CLAIM__ACTION__READ, arena, answer);
     }
     if (claim->action == CLAIM__ACTION__END)
         drop(survey, ledger, index);

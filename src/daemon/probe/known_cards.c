@@ -50,6 +50,7 @@ void known_card_ask(struct known_card *known, const struct vendor *vendor, size_
                                     .instance = card->instance,
                                     .links_up = card->links_up,
                                     .is_let_go = true,
+                                    .is_watchable = card->is_watchable,
                                 });
     }
 }

@@ -6,6 +6,7 @@
 
 #include "lib/base/files.h"
 #include "lib/base/host.h"
+#include "lib/model/tenancy.h"
 #include "lib/statedir/paths.h"
 #include "lib/wire/channel.h"
 
@@ -56,9 +57,12 @@ struct ledger *ledger_open(const char *dir)
         ledger->record = record_new(&ledger__descriptor);
         record_set_text(&ledger->record->boot_id, boot_id);
     }
-    /* A card that nobody has had open may have forgotten its settings, so they are made again. */
+    /* A card that nobody has had open may have forgotten its settings, so they are made again. Its driver may
+     * be another by now, so its limit is tried again too. */
     for (size_t i = 0; i < ledger->record->n_cards; i++) {
         CardRecord *card = ledger->record->cards[i];
+        if (card->trial)
+            record_set_text(&card->trial->terms, "");
         if (undo_has_changes(card->undo)) {
             record_free(card->tuning);
             card->tuning = NULL;
@@ -177,6 +181,20 @@ int claim_find_gpu(const ClaimRecord *claim, const char *uuid)
         if (streq(claim->claim->gpus[i]->uuid, uuid))
             return (int)i;
     return -1;
+}
+
+bool claim_shares(const ClaimRecord *claim)
+{
+    for (size_t i = 0; i < claim->claim->n_gpus; i++)
+        if (gpu_is_shared(claim->claim->gpus[i]))
+            return true;
+    return false;
+}
+
+GpuLimit claim_limit(const ClaimRecord *claim, size_t place)
+{
+    bool has_limit = place < claim->claim->n_limits && claim->claim->gpus[place]->part_mb;
+    return has_limit ? claim->claim->limits[place] : GPU_LIMIT__none;
 }
 
 bool ledger_has_claim_on(const struct ledger *ledger, const char *uuid)

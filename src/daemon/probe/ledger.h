@@ -30,6 +30,10 @@ ClaimRecord *ledger_remove_claim(struct ledger *ledger, size_t index);
 bool ledger_has_claim_on(const struct ledger *ledger, const char *uuid);
 /* The claim's place for the GPU, or -1. */
 int claim_find_gpu(const ClaimRecord *claim, const char *uuid);
+/* Whether it has only a part of some GPU. */
+bool claim_shares(const ClaimRecord *claim);
+/* What is to hold the claim to its part of the GPU at that place; `none` if it has no part of a known size. */
+GpuLimit claim_limit(const ClaimRecord *claim, size_t place);
 
 /* The AutoDetect under which the cards were found. It cannot change while it is needed to undo a setting. */
 const char *ledger_detect(const struct ledger *ledger);

@@ -7,12 +7,12 @@ ledger_generated = custom_target(
 
 probe = declare_dependency(
   sources: ledger_generated[1],
-  dependencies: [gpu, wire],
+  dependencies: [cgroup, gpu, wire],
   link_with: static_library(
     'probe',
     'claims.c', 'complaints.c', 'drains.c', 'faults.c', 'known_cards.c', 'ledger.c', 'probe.c', 'readings.c',
-    'survey.c', 'tuning.c', ledger_generated,
-    dependencies: [gpu, wire],
+    'card_limits.c', 'excess.c', 'job_limits.c', 'survey.c', 'tenants.c', 'tuning.c', ledger_generated,
+    dependencies: [cgroup, gpu, wire],
     implicit_include_directories: false,
   ),
 )

@@ -35,3 +35,37 @@ void probe_do_round(struct probe *probe)
     if (!all_there)
         survey_take(survey);
 }
+
+static bool is_watched(const struct probe *probe, const ClaimRecord *record)
+{
+    return survey_setup(probe->survey)->emulated || claim_shares(record);
+}
+
+bool probe_has_watch(const struct probe *probe)
+{
+    for (size_t i = 0; i < ledger_claim_count(probe->ledger); i++)
+        if (is_watched(probe, ledger_claim(probe->ledger, i)))
+            return true;
+    return false;
+}
+
+static bool has_watched_claim(const struct probe *probe, const struct card *card)
+{
+    for (size_t i = 0; i < ledger_claim_count(probe->ledger); i++) {
+        const ClaimRecord *record = ledger_claim(probe->ledger, i);
+        if (claim_find_gpu(record, card->found->uuid) >= 0 && is_watched(probe, record))
+            return true;
+    }
+    return false;
+}
+
+void probe_do_watch(struct probe *probe)
+{
+    bool all_there = true;
+    claims_sweep(probe->survey, probe->ledger, 0);
+    VEC_EACH (card, survey_cards(probe->survey))
+        if (has_watched_claim(probe, card) && !card_read(probe->survey, probe->ledger, card, true))
+            all_there = false;
+    if (!all_there)
+        survey_take(probe->survey);
+}

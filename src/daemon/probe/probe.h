@@ -17,3 +17,8 @@ void probe_done(struct probe *probe);
 /* Lists the cards, ends the claims of dead supervisors, gives each card the settings that it should have, and reads it.
  */
 void probe_do_round(struct probe *probe);
+/* Whether a card is to be read each second: one that is shared, or an emulated one with a claim, whose loads are brief.
+ */
+bool probe_has_watch(const struct probe *probe);
+/* Ends the claims of dead supervisors, and reads those cards. */
+void probe_do_watch(struct probe *probe);

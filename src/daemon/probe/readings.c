@@ -1,30 +1,16 @@
 #include "daemon/probe/readings.h"
 
+#include "daemon/probe/excess.h"
 #include "daemon/probe/faults.h"
+#include "daemon/probe/tenants.h"
 #include "lib/base/dates.h"
 #include "lib/base/procfs.h"
+#include "lib/model/job.h"
 #include "lib/model/record.h"
-#include "lib/model/tenancy.h"
 
 enum { MAX_STRAYS = 8 };
 
-/* A supervisor stays the ancestor of all that its job starts; a login is in its cgroup. In a container the driver gives
- * the host's process ids, which cannot be seen, and those are taken to be the job's. */
-static bool is_claimed(const struct ledger *ledger, const char *uuid, uint32_t pid, bool is_visible)
-{
-    for (size_t i = 0; i < ledger_claim_count(ledger); i++) {
-        const ClaimRecord *record = ledger_claim(ledger, i);
-        if (claim_find_gpu(record, uuid) < 0)
-            continue;
-        if (!is_visible || process_is_below((pid_t)pid, (pid_t)record->pid))
-            return true;
-        if (process_is_in_cgroup((pid_t)pid, record->claim->cgroup))
-            return true;
-    }
-    return false;
-}
-
-static void find_strays(const struct ledger *ledger, const struct numbers *pids, GpuReading *reading)
+static void keep_strays(const struct numbers *pids, GpuReading *reading)
 {
     SCOPED(arena, arena);
     while (reading->n_strays)
@@ -33,8 +19,7 @@ static void find_strays(const struct ledger *ledger, const struct numbers *pids,
         uid_t uid = 0;
         const char *name = process_name(&arena, (pid_t)*pid, &uid);
         /* The MPS server stands in for the jobs that it serves. The kernel cuts its name short. */
-        if (reading->n_strays == MAX_STRAYS || streq(name, "nvidia-cuda-mps") ||
-            is_claimed(ledger, reading->uuid, *pid, *name))
+        if (reading->n_strays == MAX_STRAYS || streq(name, "nvidia-cuda-mps"))
             continue;
         Stray *stray = record_new(&stray__descriptor);
         stray->pid = *pid;
@@ -56,7 +41,22 @@ static bool energy_since(const CardRecord *record, const struct observation *see
     return seen->reading.power_mw != 0;
 }
 
-static void add_use(GpuUse *use, const CardRecord *record, const struct observation *seen, uint64_t ms, bool typical)
+static void add_time(GpuUse *use, uint64_t ms, uint32_t percent)
+{
+    use->timed_ms += ms;
+    use->percent_ms += ms * percent;
+    if (!percent)
+        use->idle_ms += ms;
+}
+
+static void add_size(GpuUse *use, uint64_t mb)
+{
+    use->sized = true;
+    use->max_mb = MAX(use->max_mb, mb);
+}
+
+static void add_use_of_card(GpuUse *use, const CardRecord *record, const struct observation *seen, uint64_t ms,
+                            bool typical)
 {
     const GpuReading *reading = &seen->reading;
     uint64_t mj;
@@ -64,15 +64,38 @@ static void add_use(GpuUse *use, const CardRecord *record, const struct observat
         use->metered = true;
         use->energy_mj += mj;
     }
-    if (typical && reading->timed_case) {
-        use->timed_ms += ms;
-        use->percent_ms += ms * reading->percent;
-        if (!reading->percent)
-            use->idle_ms += ms;
-    }
-    if (typical && reading->sized_case) {
-        use->sized = true;
-        use->max_mb = MAX(use->max_mb, reading->used_mb);
+    if (typical && reading->timed_case)
+        add_time(use, ms, reading->percent);
+    if (typical && reading->sized_case)
+        add_size(use, reading->used_mb);
+}
+
+/* Its time runs from one typical reading to the next, so it loses none when its neighbours come and go. The card's
+ * energy cannot be put down to one of its jobs. */
+static void add_own_use(const struct tenant *tenant, const CardRecord *record, int64_t now, bool typical)
+{
+    GpuUse *use = tenant->record->uses[tenant->place];
+    if (typical && tenant->is_timed)
+        add_time(use, (uint64_t)(now - MAX(record->typical_ms, tenant->record->begin_ms)), tenant->percent);
+    if (tenant->is_sized && (typical || tenant->processes))
+        add_size(use, tenant->bytes >> 20);
+}
+
+static void keep_job_readings(const struct tenants *tenants, GpuReading *reading)
+{
+    while (reading->n_jobs)
+        record_free(reading->jobs[--reading->n_jobs]);
+    VEC_EACH (tenant, &tenants->all) {
+        const Claim *claim = tenant->record->claim;
+        if (claim->step != STEP_BATCH || !claim->job_id || !tenant_shares(tenant))
+            continue;
+        JobReading *job = record_new(&job_reading__descriptor);
+        job->job_id = claim->job_id;
+        job->timed_case = tenant->is_timed ? JOB_READING__TIMED_PERCENT : JOB_READING__TIMED__NOT_SET;
+        job->percent = tenant->percent;
+        job->sized_case = tenant->is_sized ? JOB_READING__SIZED_USED_MB : JOB_READING__SIZED__NOT_SET;
+        job->used_mb = tenant->bytes >> 20;
+        RECORD_APPEND(reading, jobs, job);
     }
 }
 
@@ -87,6 +110,8 @@ static void keep_figures(CardRecord *record, const struct observation *seen, uin
     fresh.wear = kept->wear;
     fresh.strays = kept->strays;
     fresh.n_strays = kept->n_strays;
+    fresh.jobs = kept->jobs;
+    fresh.n_jobs = kept->n_jobs;
     fresh.idle_since = kept->idle_since;
     if (typical && !idle)
         fresh.idle_since = 0;
@@ -97,27 +122,41 @@ static void keep_figures(CardRecord *record, const struct observation *seen, uin
     record->energy_mj = seen->energy_mj;
 }
 
+static void take_observation(CardRecord *record, struct tenants *tenants, const struct observation *seen, bool typical)
+{
+    int64_t now = clock_steady_ms();
+    uint64_t ms = record->read_ms ? (uint64_t)(now - record->read_ms) : 0;
+    tenants_measure(tenants, seen);
+    VEC_EACH (tenant, &tenants->all) {
+        if (tenant_shares(tenant))
+            add_own_use(tenant, record, now, typical);
+        else
+            add_use_of_card(tenant->record->uses[tenant->place], record, seen, ms, typical);
+    }
+    record->read_ms = now;
+    if (typical)
+        record->typical_ms = now;
+    keep_figures(record, seen, ms, typical);
+    keep_job_readings(tenants, record->reading);
+    keep_strays(&tenants->strays, record->reading);
+    excess_judge(tenants);
+}
+
 bool card_read(struct survey *survey, struct ledger *ledger, const struct card *card, bool typical)
 {
-    struct observation seen = {.reading = GPU_READING__INIT};
+    SCOPED(tenants, tenants);
+    tenants_find(&tenants, ledger, card->found->uuid);
+    struct observation seen = {.reading = GPU_READING__INIT, .wants_times = tenants_share(&tenants)};
     CardRecord *record = ledger_card(ledger, card->found->uuid);
     if (!card->is_let_go && card->vendor->observe && survey_enter(survey, card->vendor, card))
         card->vendor->observe(card, &seen);
     if (seen.lost)
         return false;
-    int64_t now = clock_steady_ms();
-    uint64_t ms = record->read_ms ? (uint64_t)(now - record->read_ms) : 0;
-    for (size_t i = 0; i < ledger_claim_count(ledger); i++) {
-        ClaimRecord *claim = ledger_claim(ledger, i);
-        int place = claim_find_gpu(claim, card->found->uuid);
-        /* What a shared GPU does cannot be put down to one of its jobs. */
-        if (place >= 0 && !gpu_is_shared(claim->claim->gpus[place]))
-            add_use(claim->uses[place], record, &seen, ms, typical);
-    }
-    record->read_ms = now;
-    keep_figures(record, &seen, ms, typical);
+    /* Its first load would have had it read, so until now it has run nothing since the machine started. */
+    if (survey_setup(survey)->emulated && !record->read_ms)
+        record->reading->idle_since = (clock_wall_ms() - clock_steady_ms()) / 1000;
+    take_observation(record, &tenants, &seen, typical);
     card_judge(survey, ledger, card, &seen);
-    find_strays(ledger, &seen.pids, record->reading);
-    numbers_done(&seen.pids);
+    VEC_FREE(&seen.processes);
     return true;
 }

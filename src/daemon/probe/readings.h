@@ -1,7 +1,8 @@
 /* readings: what the cards say: their use, and which processes are on them.
  *
  * All of it goes into the ledger: the last reading into the card's record, and the use since the one before into the
- * totals of each claim on the card. */
+ * totals of each claim on the card. A claim on all of the card gets the card's figures, and one on a part gets those of
+ * its own processes. */
 #pragma once
 
 #include "daemon/probe/survey.h"

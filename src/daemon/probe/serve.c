@@ -16,10 +16,11 @@
 #include "lib/base/files.h"
 #include "lib/base/log.h"
 #include "lib/base/pidfile.h"
+#include "lib/gpu/emulated.h"
 #include "lib/statedir/paths.h"
 #include "lib/wire/socket.h"
 
-enum { RESTING_SLOWER = 12 };
+enum { RESTING_SLOWER = 12, WATCH_PERIOD_MS = 1000 };
 
 struct caller {
     struct channel channel;
@@ -33,6 +34,7 @@ struct server {
     VEC(struct caller *) callers;
     struct caller *agent;  /* the caller that sent the setup, while it is there */
     int64_t round_at_ms;   /* of the last round; 0 to have one at once */
+    int64_t watch_at_ms;   /* when the shared cards were last read, by a round or between two */
     int64_t opened_all_ms; /* when a round last looked at the cards that have been let go */
     bool asked;            /* the agent waits for a report */
     bool had_caller, stopping;
@@ -84,6 +86,28 @@ static bool may_open_all(const struct server *server)
     return is_due || server->asked;
 }
 
+/* It is said at each look, until the supervisor has acted. */
+static void tell_excesses(struct server *server)
+{
+    const struct ledger *ledger = server->probe.ledger;
+    for (size_t i = 0; i < ledger_claim_count(ledger); i++) {
+        const ClaimRecord *record = ledger_claim(ledger, i);
+        if (!record->excess || !record->has_stayed_over)
+            continue;
+        VEC_EACH (caller, &server->callers)
+            if ((*caller)->pid == (pid_t)record->pid)
+                channel_send(&(*caller)->channel, MESSAGE(EXCESS, excess, record->excess));
+    }
+}
+
+static void do_watch(struct server *server)
+{
+    probe_do_watch(&server->probe);
+    tell_excesses(server);
+    finish_work(server, false);
+    server->watch_at_ms = clock_steady_ms();
+}
+
 static void do_round(struct server *server)
 {
     /* The agent starts another. */
@@ -100,9 +124,10 @@ static void do_round(struct server *server)
         server->opened_all_ms = clock_steady_ms();
     }
     probe_do_round(&server->probe);
+    tell_excesses(server);
     finish_work(server, server->asked);
     server->asked = false;
-    server->round_at_ms = clock_steady_ms();
+    server->round_at_ms = server->watch_at_ms = clock_steady_ms();
 }
 
 static void take_setup(struct server *server, struct caller *caller, const NodeSetup *setup)
@@ -138,7 +163,7 @@ static bool names_card_let_go(const struct survey *survey, const Claim *claim)
     return false;
 }
 
-/* The agent hears of any fault before the supervisor can report its job's end. */
+/* The agent hears of any fault, and of a limit that cannot be had, before the supervisor can report its job's end. */
 static void take_claim(struct server *server, struct caller *caller, const Claim *claim)
 {
     struct probe *probe = &server->probe;
@@ -152,9 +177,23 @@ static void take_claim(struct server *server, struct caller *caller, const Claim
     claim_handle(probe->survey, probe->ledger, caller->pid, claim, &arena, &answer);
     if (claim->tuning && claim->action == CLAIM__ACTION__BEGIN)
         read_tuned_cards(probe, claim);
+    if (survey_has_stale_limit(probe->survey, claim))
+        survey_take(probe->survey);
     finish_work(server, claim->tuning != NULL);
     if (claim->serial)
         channel_send(&caller->channel, MESSAGE(CLAIM_ANSWER, claim_answer, &answer));
+}
+
+static void take_emulated_xid(struct server *server, const EmulatedXid *error)
+{
+    struct survey *survey = server->probe.survey;
+    if (!survey_setup(survey) || !survey_setup(survey)->emulated)
+        return;
+    survey_take(survey);
+    const struct card *card = survey_find(survey, error->uuid);
+    if (card && error->xid)
+        emulated_announce(card->index, error->xid);
+    server->asked = true;
 }
 
 static void caller_free(struct caller *caller)
@@ -188,6 +227,8 @@ static void serve(struct server *server, struct caller *caller)
             take_setup(server, caller, message->setup);
         } else if (message->body_case == MESSAGE__BODY_CLAIM && survey_setup(server->probe.survey)) {
             take_claim(server, caller, message->claim);
+        } else if (message->body_case == MESSAGE__BODY_EMULATED_XID) {
+            take_emulated_xid(server, message->emulated_xid);
         } else if (message->body_case == MESSAGE__BODY_SAMPLE) {
             server->health.sample = message->sample;
             server->asked = true;
@@ -230,6 +271,12 @@ static int64_t next_round_ms(const struct server *server)
     return server->round_at_ms + period_ms;
 }
 
+static int64_t next_watch_ms(const struct server *server)
+{
+    bool has_watch = survey_setup(server->probe.survey) && probe_has_watch(&server->probe);
+    return has_watch ? server->watch_at_ms + WATCH_PERIOD_MS : NEVER;
+}
+
 static void wait_for_events(struct server *server)
 {
     size_t count = server->callers.count;
@@ -239,7 +286,7 @@ static void wait_for_events(struct server *server)
             (struct pollfd){server->callers.items[i]->channel.fd, channel_events(&server->callers.items[i]->channel)};
     fds[count] = (struct pollfd){server->listener, POLLIN};
     fds[count + 1] = (struct pollfd){server->signals, POLLIN};
-    int64_t due = next_round_ms(server);
+    int64_t due = MIN(next_round_ms(server), next_watch_ms(server));
     poll(fds, count + 2, due == NEVER ? -1 : (int)MAX(0, due - clock_steady_ms()));
     /* From the last, since one that is dropped is replaced by the last. */
     for (size_t i = count; i--;)
@@ -283,6 +330,8 @@ int probe_serve(const char *dir, int listener)
         wait_for_events(&server);
         if (clock_steady_ms() >= next_round_ms(&server))
             do_round(&server);
+        else if (clock_steady_ms() >= next_watch_ms(&server))
+            do_watch(&server);
     }
 
     if (has_claims_to_keep(&server.probe)) {

@@ -11,6 +11,7 @@
     "# Made from this machine's hardware each time the cluster starts. To change it, copy the folder and use\n"        \
     "# `berth up --conf FOLDER`.\n"
 
+#define IMAGINED_TYPE "a100_80gb"
 enum { IMAGINED_GPUS = 8, IMAGINED_LINKS = 12 };
 
 static void format_slurm_conf(struct buf *out, const struct machine *machine, const char *gres)
@@ -28,7 +29,8 @@ static void format_imagined_gpus(struct buf *out, const struct machine *machine)
 {
     for (uint32_t gpu = 0; gpu < IMAGINED_GPUS; gpu++) {
         uint32_t first = gpu * machine->sockets / IMAGINED_GPUS * machine->cores_per_socket;
-        buf_printf(out, "Name=gpu File=/dev/nvidia%u Cores=%u-%u", gpu, first, first + machine->cores_per_socket - 1);
+        buf_printf(out, "Name=gpu Type=" IMAGINED_TYPE " File=/dev/nvidia%u Cores=%u-%u", gpu, first,
+                   first + machine->cores_per_socket - 1);
         for (uint32_t other = 0; other < IMAGINED_GPUS; other++)
             buf_printf(out, "%s%d", other ? "," : " Links=", other == gpu ? -1 : IMAGINED_LINKS);
         buf_puts(out, "\n");
@@ -62,7 +64,8 @@ int probe_write_config(const char *dir, bool emulate)
         fprintf(stderr, "berth: error: %s\n", err.text);
         return 1;
     }
-    format_slurm_conf(&slurm_conf, &machine, emulate ? arena_printf(&arena, "gpu:%d", IMAGINED_GPUS) : "gpu:auto");
+    format_slurm_conf(&slurm_conf, &machine,
+                      emulate ? arena_printf(&arena, "gpu:" IMAGINED_TYPE ":%d", IMAGINED_GPUS) : "gpu:auto");
     buf_puts(&gres_conf, HEADING);
     if (emulate)
         format_imagined_gpus(&gres_conf, &machine);

@@ -3,6 +3,7 @@
 #include <fcntl.h>
 #include <unistd.h>
 
+#include "daemon/probe/card_limits.h"
 #include "lib/base/host.h"
 #include "lib/gpu/amd.h"
 #include "lib/gpu/emulated.h"
@@ -386,13 +387,39 @@ static void follow_setup(struct survey *survey)
     ledger_change_detect(survey->ledger, survey->setup->detect);
 }
 
+/* Cards that are alike mostly have the same trouble, which is told once. */
+static void find_limits(struct survey *survey)
+{
+    VEC_EACH (card, &survey->cards) {
+        CardRecord *record = ledger_card(survey->ledger, card->found->uuid);
+        if (!card->is_let_go && card_limit_trial_is_due(survey->setup, card, record) &&
+            survey_enter(survey, card->vendor, card))
+            card_limit_try(survey->setup, survey->dir, card, record);
+        card->found->limit = card_limit_on_offer(survey->ledger, card);
+        if (record->trial && !record->trial->limit && *record->trial->trouble &&
+            !strstr(survey_notes(survey), record->trial->trouble))
+            buf_printf(&survey->notes, "a job's part of a GPU can only be watched: %s\n", record->trial->trouble);
+    }
+}
+
+bool survey_has_stale_limit(const struct survey *survey, const Claim *claim)
+{
+    for (size_t i = 0; !survey->setup->emulated && i < claim->n_gpus; i++) {
+        const struct card *card = survey_find(survey, claim->gpus[i]->uuid);
+        if (card && card->found->limit != card_limit_on_offer(survey->ledger, card))
+            return true;
+    }
+    return false;
+}
+
 /* All that the description of the hardware follows from. */
 static void format_names(struct buf *names, const struct survey *survey)
 {
     buf_printf(names, "%s %d %d", ledger_detect(survey->ledger), survey->partial, survey->has_gaps);
     VEC_EACH (card, &survey->cards)
-        buf_printf(names, " %s %s %s %x %d", card->vendor->name, card->found->uuid,
-                   card->found->n_files ? card->found->files[0] : "", card->links_up, card->is_let_go);
+        buf_printf(names, " %s %s %s %x %d %d %d", card->vendor->name, card->found->uuid,
+                   card->found->n_files ? card->found->files[0] : "", card->links_up, card->is_let_go,
+                   card->found->limit, card->found->takes_one_process);
 }
 
 void survey_take(struct survey *survey)
@@ -408,8 +435,11 @@ void survey_take(struct survey *survey)
     survey->opens_all = false;
     VEC_SORT(&survey->cards, by_address);
     survey->cards.count = MIN(survey->cards.count, NODE_MAX_GPUS);
+    if (survey->setup->emulated)
+        return;
+    find_limits(survey);
     format_names(&names, survey);
-    if (survey->setup->emulated || streq(names.data, buf_text(&survey->card_names)))
+    if (streq(names.data, buf_text(&survey->card_names)))
         return;
     describe(survey);
     buf_resize(&survey->card_names, 0);

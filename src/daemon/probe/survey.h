@@ -57,6 +57,8 @@ const char *survey_notes(const struct survey *survey);
 const char *survey_driver_trouble(const struct survey *survey);
 /* Why no program can start on the card just now, or "". */
 const char *survey_why_unready(const struct survey *survey, const struct card *card);
+/* Whether the limit of one of the claim's cards is no longer what the last survey found. */
+bool survey_has_stale_limit(const struct survey *survey, const Claim *claim);
 /* Whether this process should make way for one that loads the vendors' libraries anew. While jobs run on a driver that
  * has been updated, only the old library can still watch them. */
 bool survey_is_outdated(const struct survey *survey);

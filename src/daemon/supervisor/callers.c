@@ -3,6 +3,7 @@
 #include <unistd.h>
 
 #include "daemon/supervisor/extern/adopt.h"
+#include "daemon/supervisor/monitor/loads.h"
 #include "lib/wire/conn_limits.h"
 #include "lib/wire/features.h"
 #include "lib/wire/socket.h"
@@ -11,6 +12,7 @@ struct caller {
     struct callers *callers;
     struct channel channel;
     uid_t uid;
+    pid_t pid;
     bool was_owner;      /* and has released the job */
     bool has_launched;   /* a step, which a connection does only once */
     bool is_handed_over; /* to a child */
@@ -171,6 +173,16 @@ static void handle_x11_take(struct caller *caller, const Message *message)
         caller->is_handed_over = x11_hand_over(services_of(caller)->x11, &caller->channel, message->x11_take);
 }
 
+static void handle_emulated_load(struct caller *caller, const Message *message)
+{
+    const struct caller_services *services = services_of(caller);
+    struct error err;
+    if (load_begin(services->run, services->tree, services->claims, caller->pid, message->emulated_load, &err))
+        channel_send(&caller->channel, MESSAGE(DONE, done, &(Done)DONE__INIT));
+    else
+        frame_put_failure(&caller->channel.out, &err);
+}
+
 static void handle_step_message(struct caller *caller, const Message *message)
 {
     struct step *step = steps_find_by_caller(services_of(caller)->steps, &caller->channel);
@@ -199,6 +211,7 @@ static const struct route {
     {MESSAGE__BODY_FILE_HEADER, FROM_OWNER, handle_file_header},
     {MESSAGE__BODY_X11_OFFER, FROM_OWNER, handle_x11_offer},
     {MESSAGE__BODY_X11_TAKE, FROM_OWNER, handle_x11_take},
+    {MESSAGE__BODY_EMULATED_LOAD, FROM_OWNER, handle_emulated_load},
     {MESSAGE__BODY_INPUT, FROM_OWNER, handle_step_message},
     {MESSAGE__BODY_INPUT_RANK, FROM_OWNER, handle_step_message},
     {MESSAGE__BODY_RESIZE, FROM_OWNER, handle_step_message},
@@ -269,10 +282,10 @@ static void take_messages(struct caller *caller)
 
 /* ---- Connections ---- */
 
-static struct caller *add_caller(struct callers *callers, uid_t uid)
+static struct caller *add_caller(struct callers *callers, uid_t uid, pid_t pid)
 {
     struct caller *caller = xcalloc(1, sizeof(*caller));
-    *caller = (struct caller){.callers = callers, .uid = uid};
+    *caller = (struct caller){.callers = callers, .uid = uid, .pid = pid};
     VEC_PUSH(&callers->all, caller);
     return caller;
 }
@@ -293,7 +306,7 @@ struct callers *callers_new(const struct caller_services *services, int listener
 {
     struct callers *callers = xcalloc(1, sizeof(*callers));
     *callers = (struct callers){.services = *services, .listener = listener, .own_uid = geteuid()};
-    struct caller *first = add_caller(callers, callers->own_uid);
+    struct caller *first = add_caller(callers, callers->own_uid, 0);
     first->channel = *agent;
     *agent = (struct channel){0};
     journal_set_agent(services->journal, &first->channel);
@@ -327,7 +340,7 @@ static void on_listener(void *context, UNUSED short events)
     else if (peer.uid != callers->own_uid && owner_has_too_many(callers))
         conn_limits_turn_away(fd, peer.uid);
     else
-        channel_open(&add_caller(callers, peer.uid)->channel, fd);
+        channel_open(&add_caller(callers, peer.uid, peer.pid)->channel, fd);
 }
 
 /* A step whose srun is slow has some output waiting as a matter of course. */

@@ -21,6 +21,8 @@ struct caller_services {
     struct confine *confine;
     const struct job_spawner *spawner;
     struct unkillable *unkillable;
+    struct proc_tree *tree;
+    struct gpu_claims *claims;
     struct sstat *sstat;
     struct sbcast *sbcast;
     struct x11 *x11;

@@ -7,7 +7,7 @@ if libpmix.found()
 endif
 
 supervisor = declare_dependency(
-  dependencies: [cgroup, launch, node, wire, dependency('threads')],
+  dependencies: [cgroup, emulated_loads, launch, node, wire, dependency('threads')],
   link_with: static_library(
     'supervisor',
     'callers.c', 'supervisor.c', 'trial.c',
@@ -35,10 +35,10 @@ supervisor = declare_dependency(
     'steps/mpi/pmi_state.c', 'steps/mpi/pmix_launch.c',
     'confine/cpu_clocks.c', 'extern/x11.c', 'extern/x11_authority.c', 'extern/x11_display.c',
     'spawn/plugins/memory_policy.c', 'spawn/plugins/site_limits.c',
-    'job/pam_session.c',
+    'job/pam_session.c', 'confine/gpu_limits.c', 'monitor/loads.c',
     'spawn/container/podman_mounts.c',
     c_args: '-DOPENPMIX_VERSION=' + openpmix_version,
-    dependencies: [cgroup, launch, node, wire],
+    dependencies: [cgroup, emulated_loads, launch, node, wire],
     implicit_include_directories: false,
   ),
 )

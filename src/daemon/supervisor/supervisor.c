@@ -20,6 +20,7 @@ struct supervisor {
     struct callers *callers;
 
     struct buf notice; /* for the job's owner, until there is somewhere to print it */
+    struct buf step_excess;
     struct poller poller;
     int signals;
     bool has_ended_child;
@@ -44,10 +45,11 @@ static void make_services(struct supervisor *s, const struct run *run)
     services->tree = proc_tree_new(run, services->confine);
     services->unkillable = unkillable_new(run, services->journal);
     services->spawner = job_spawner_new(run, services->confine);
-    services->claims = gpu_claims_new(run, confine_job_name(services->confine));
+    services->claims = gpu_claims_new(run, services->confine, services->journal);
     services->memory = memory_watch_new(run, services->confine, services->tree);
     services->sampler = sampler_new(run, services->tree, services->memory);
     services->notice = &s->notice;
+    services->step_excess = &s->step_excess;
 }
 
 static void reap_children(struct supervisor *supervisor)
@@ -65,7 +67,7 @@ static void advance(struct supervisor *supervisor)
     if (supervisor->has_ended_child)
         reap_children(supervisor);
     supervisor->has_ended_child = false;
-    gpu_claims_advance(supervisor->services.claims, journal_has_agent(supervisor->services.journal));
+    gpu_claims_advance(supervisor->services.claims);
     job_advance(supervisor->job);
     if (phase_is_stopping(supervisor->phase) && !steps_count(supervisor->steps))
         x11_close_display(supervisor->x11);
@@ -93,6 +95,8 @@ struct supervisor *supervisor_new(const struct run *run, int listener, int signa
         .confine = s->services.confine,
         .spawner = s->services.spawner,
         .unkillable = s->services.unkillable,
+        .tree = s->services.tree,
+        .claims = s->services.claims,
         .sstat = s->sstat,
         .sbcast = s->sbcast,
         .x11 = s->x11,
@@ -123,6 +127,7 @@ void supervisor_free(struct supervisor *s)
     journal_free(s->services.journal);
     phase_machine_free(s->phase);
     buf_done(&s->notice);
+    buf_done(&s->step_excess);
     poller_done(&s->poller);
     free(s);
 }

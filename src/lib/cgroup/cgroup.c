@@ -275,34 +275,65 @@ void cgroup_list_processes(const char *dir, struct numbers *pids)
     }
 }
 
+bool cgroup_is_populated(const char *dir)
+{
+    SCOPED(arena, arena);
+    return streq(text_field(&arena, sysfs_text(&arena, dir, "cgroup.events"), "populated "), "1");
+}
+
 static void list_members(const void *dir, struct numbers *pids)
 {
     cgroup_list_processes(dir, pids);
 }
 
-bool cgroup_remove(const char *dir)
+static bool remove_below(const char *dir)
 {
     SCOPED(arena, arena);
     SCOPED(words, dirs);
+    bool all_are_gone = true;
     list_tree(&arena, dir, &dirs);
     for (size_t i = dirs.count; i-- > 1;)
-        rmdir(dirs.items[i]);
-    if (rmdir(dir) == 0 || errno != EBUSY)
-        return true;
+        if (rmdir(dirs.items[i]) != 0 && errno == EBUSY)
+            all_are_gone = false;
+    return all_are_gone;
+}
+
+static void kill_members(const char *dir)
+{
     if (!sysfs_write(dir, "cgroup.kill", "1")) /* which came with Linux 5.14, in version 2 only */
         pidfd_signal_listed(list_members, dir, SIGKILL);
     cgroup_freeze(dir, false);
     errno = EBUSY;
+}
+
+bool cgroup_remove(const char *dir)
+{
+    remove_below(dir);
+    if (rmdir(dir) == 0 || errno != EBUSY)
+        return true;
+    kill_members(dir);
     return false;
+}
+
+bool cgroup_empty(const char *dir)
+{
+    if (remove_below(dir) && !cgroup_is_populated(dir))
+        return true;
+    kill_members(dir);
+    return false;
+}
+
+bool cgroup_remove_dirs(const char *const *dirs, size_t count, const char *kept)
+{
+    bool all_are_gone = true;
+    for (size_t i = 0; i < count; i++)
+        all_are_gone &= streq(dirs[i], kept) ? cgroup_empty(dirs[i]) : cgroup_remove(dirs[i]);
+    return all_are_gone;
 }
 
 bool cgroup_remove_all(const struct cgroup *group)
 {
     SCOPED(words, dirs);
     cgroup_list_dirs(group, &dirs);
-    bool all_are_gone = true;
-    VEC_EACH (dir, &dirs)
-        if (!cgroup_remove(*dir))
-            all_are_gone = false;
-    return all_are_gone;
+    return cgroup_remove_dirs(dirs.items, dirs.count, "");
 }

@@ -7,8 +7,17 @@
 #include "lib/base/error.h"
 #include "lib/base/text.h"
 
-/* The group that tracks processes is also the one that freezes them. */
-enum cgroup_role { CGROUP_TRACKING, CGROUP_DEVICES, CGROUP_CPUS, CGROUP_MEMORY, CGROUP_PIDS, CGROUP_ROLES };
+/* The group that tracks processes is also the one that freezes them. A GPU's memory can be limited only in version 2,
+ * and its controllers are not handed down here: see dmem.h. */
+enum cgroup_role {
+    CGROUP_TRACKING,
+    CGROUP_DEVICES,
+    CGROUP_CPUS,
+    CGROUP_MEMORY,
+    CGROUP_PIDS,
+    CGROUP_GPU_MEMORY,
+    CGROUP_ROLES
+};
 
 /* A directory for each role, or NULL. Several may be the same. */
 struct cgroup {
@@ -54,7 +63,12 @@ void cgroup_let_die(const char *dir, pid_t pid);
 
 /* Appends the processes in the directory and below it. */
 void cgroup_list_processes(const char *dir, struct numbers *pids);
+/* Whether there is any, even one that cannot be seen from here. For version 2. */
+bool cgroup_is_populated(const char *dir);
 /* Removes the directory and those below it. If processes are in the way, it kills them and returns false. */
 bool cgroup_remove(const char *dir);
-/* The same for each of its directories. */
+/* The same, but the directory itself stays. For version 2. */
+bool cgroup_empty(const char *dir);
+/* Removes each of the directories, but only empties the one that is `kept`, which may be "". */
+bool cgroup_remove_dirs(const char *const *dirs, size_t count, const char *kept);
 bool cgroup_remove_all(const struct cgroup *group);

@@ -101,16 +101,14 @@ static bool try_role(const char *base, const char *name, enum cgroup_role role, 
 
 void cgroup_survey(struct arena *arena, const char *name, const bool *wanted, struct cgroup *base, const char **reasons)
 {
-    static const char *const controllers[] = {[CGROUP_TRACKING] = "freezer",
-                                              [CGROUP_DEVICES] = "devices",
-                                              [CGROUP_CPUS] = "cpuset",
-                                              [CGROUP_MEMORY] = "memory",
-                                              [CGROUP_PIDS] = "pids"};
+    static const char *const controllers[] = {
+        [CGROUP_TRACKING] = "freezer", [CGROUP_DEVICES] = "devices", [CGROUP_CPUS] = "cpuset",
+        [CGROUP_MEMORY] = "memory",    [CGROUP_PIDS] = "pids",       [CGROUP_GPU_MEMORY] = NULL};
     const char *unified = find_unified(arena);
     *base = (struct cgroup){0};
     for (enum cgroup_role role = CGROUP_ROLES; role--;) {
         struct error err;
-        const char *dir = find_base(arena, controllers[role]);
+        const char *dir = controllers[role] ? find_base(arena, controllers[role]) : NULL;
         if (!dir)
             dir = unified;
         bool ok = wanted[role] && try_role(dir, name, role, &err);
@@ -118,7 +116,7 @@ void cgroup_survey(struct arena *arena, const char *name, const bool *wanted, st
         reasons[role] = ok || !wanted[role] ? NULL : arena_strdup(arena, err.text);
     }
     /* With no freezer, any hierarchy can at least track. */
-    for (enum cgroup_role other = CGROUP_DEVICES; wanted[CGROUP_TRACKING] && other < CGROUP_ROLES; other++)
+    for (enum cgroup_role other = CGROUP_DEVICES; wanted[CGROUP_TRACKING] && other <= CGROUP_PIDS; other++)
         if (!base->dirs[CGROUP_TRACKING])
             base->dirs[CGROUP_TRACKING] = base->dirs[other];
 }

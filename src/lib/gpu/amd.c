@@ -12,6 +12,8 @@
 #include "lib/model/gpu_names.h"
 
 /* From linux/kfd_sysfs.h. The driver weighs a way over XGMI by its hops. */
+#define PROCESSES "/sys/class/kfd/kfd/proc"
+
 enum { LINK_XGMI = 11, XGMI_HOP_WEIGHT = 15, XGMI_MB_S = 50000 };
 
 static const char *node_dir(struct arena *arena, uint32_t node)
@@ -169,6 +171,7 @@ static bool amd_identify(size_t index, struct arena *arena, struct cards *cards)
     }
     found->model = (char *)model;
     found->mem_mb = property(sysfs_text(arena, node, "mem_banks/0/properties"), "size_in_bytes") >> 20;
+    card->is_watchable = access(sysfs_path(arena, PROCESSES), R_OK) == 0;
     found->built_in = is_built_in(card, text);
     add_files(card, arena);
     return true;
@@ -204,18 +207,18 @@ static uint32_t sensor(const char *dir, const char *name, uint32_t unit)
     return *dir && sysfs_number(dir, name, &value) ? (uint32_t)(value / unit) : 0;
 }
 
-static void list_processes(const struct card *card, struct numbers *pids)
+static void list_processes(const struct card *card, struct observation *seen)
 {
     SCOPED(arena, arena);
     SCOPED(words, names);
-    const char *dir = sysfs_path(&arena, "/sys/class/kfd/kfd/proc");
+    const char *dir = sysfs_path(&arena, PROCESSES);
     const char *file = arena_printf(&arena, "vram_%s", sysfs_text(&arena, node_of(card), "gpu_id"));
     uint32_t pid;
     uint64_t bytes;
-    dir_list(&arena, dir, &names);
+    seen->lists_processes = dir_list(&arena, dir, &names);
     VEC_EACH (name, &names)
         if (parse_u32(*name, &pid) && sysfs_number(path_join(&arena, dir, *name), file, &bytes) && bytes)
-            VEC_PUSH(pids, pid);
+            VEC_PUSH(&seen->processes, (struct gpu_process){.pid = pid, .is_sized = true, .bytes = bytes});
 }
 
 /* These cannot be put down to one partition of a card. */
@@ -226,6 +229,10 @@ static void observe_whole(const struct card *card, const char *sensors, struct o
     if (sysfs_number(card->dir, "gpu_busy_percent", &value)) {
         reading->timed_case = GPU_READING__TIMED_PERCENT;
         reading->percent = (uint32_t)value;
+    }
+    if (sysfs_number(card->dir, "mem_busy_percent", &value)) {
+        reading->streamed_case = GPU_READING__STREAMED_MEMORY_PERCENT;
+        reading->memory_percent = (uint32_t)value;
     }
     if (sysfs_number(card->dir, "mem_info_vram_used", &value)) {
         reading->sized_case = GPU_READING__SIZED_USED_MB;
@@ -251,7 +258,7 @@ static void amd_observe(const struct card *card, struct observation *seen)
         observe_whole(card, sensors, seen);
     const char *errors = text_field(&arena, sysfs_text(&arena, card->dir, "ras/umc_err_count"), "ue:");
     seen->counts_errors = scan_number(&errors, UINT64_MAX, &seen->errors);
-    list_processes(card, &seen->pids);
+    list_processes(card, seen);
 }
 
 const struct vendor amd_vendor = {

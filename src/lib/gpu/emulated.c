@@ -3,16 +3,21 @@
 #include <errno.h>
 #include <unistd.h>
 
+#include "lib/base/dates.h"
 #include "lib/base/files.h"
 #include "lib/base/sysfs.h"
+#include "lib/gpu/emulated_loads.h"
 
 enum { DEFAULT_MHZ = 1095, LEAST_MHZ = 210, MAX_MHZ = 1410, STEP_MHZ = 15, MEMORY_MHZ = 1215 };
 enum { LEAST_MW = 100000, DEFAULT_MW = 400000 };
+/* Above the idle power: for waiting in a kernel that does nothing, and for full work, which swings. */
+enum { HUNG_MW = 30000, LEAST_WORK_MW = 270000, SWING_MW = 60000 };
 
 static struct {
     const char *dir;
     char *const *uuids;
     size_t count;
+    VEC(struct card_event) events;
 } emulated;
 
 void emulated_provide(const char *dir, char *const *uuids, size_t count)
@@ -20,6 +25,23 @@ void emulated_provide(const char *dir, char *const *uuids, size_t count)
     emulated.dir = dir;
     emulated.uuids = uuids;
     emulated.count = count;
+}
+
+void emulated_announce(size_t index, uint32_t xid)
+{
+    VEC_PUSH(&emulated.events,
+             (struct card_event){.index = index, .instance = {EVERY_INSTANCE, EVERY_INSTANCE}, .xid = xid});
+}
+
+static bool emulated_next_event(struct card_event *event)
+{
+    if (!emulated.events.count) {
+        VEC_FREE(&emulated.events);
+        return false;
+    }
+    *event = emulated.events.items[0];
+    memmove(emulated.events.items, emulated.events.items + 1, --emulated.events.count * sizeof(*event));
+    return true;
 }
 
 static enum presence emulated_open(UNUSED struct error *err)
@@ -55,11 +77,63 @@ static bool put(const struct card *card, const char *name, uint32_t value, struc
     return FAIL(err, "cannot write in %s: %s", card->dir, strerror(errno));
 }
 
+/* As a suspended job's is. It keeps its memory, and runs nothing. */
+static bool is_stopped(uint32_t pid)
+{
+    SCOPED(arena, arena);
+    return *text_field(&arena, sysfs_text(&arena, arena_printf(&arena, "/proc/%u", pid), "status"), "State:") == 'T';
+}
+
+/* Loads that want more than all of the time take turns. Returns the percentage that they have together. */
+static uint32_t share_time(struct emulated_loads *loads)
+{
+    uint32_t wanted = 0;
+    VEC_EACH (load, loads) {
+        if (is_stopped(load->pid))
+            load->percent = 0;
+        wanted += load->percent;
+    }
+    VEC_EACH (load, loads)
+        if (wanted > 100)
+            load->percent = (uint32_t)divide_up((uint64_t)load->percent * 100, wanted);
+    return MIN(wanted, 100);
+}
+
+/* Work moves memory, and its power is high and never steady. A hung kernel is as busy, and shows neither. */
+static void observe_power(GpuReading *reading, uint32_t hung_percent)
+{
+    enum { SWING_STEP_MS = 100, SWING_STEPS = 61, STRIDE = 23, MEMORY_SHARE = 60 };
+    uint32_t working_percent = reading->percent - MIN(hung_percent, reading->percent);
+    uint32_t phase = (uint32_t)(clock_steady_ms() / SWING_STEP_MS * STRIDE % SWING_STEPS);
+    uint32_t work_mw = LEAST_WORK_MW + SWING_MW * phase / SWING_STEPS;
+    uint32_t mw = EMULATED_IDLE_MW + (work_mw * working_percent + HUNG_MW * (reading->percent - working_percent)) / 100;
+    reading->power_mw = MIN(mw, reading->power_limit_mw);
+    reading->streamed_case = GPU_READING__STREAMED_MEMORY_PERCENT;
+    reading->memory_percent = (uint32_t)divide_up((uint64_t)working_percent * MEMORY_SHARE, 100);
+}
+
 static void emulated_observe(const struct card *card, struct observation *seen)
 {
-    seen->reading.core_mhz = get(card, "core_mhz", DEFAULT_MHZ);
-    seen->reading.memory_mhz = MEMORY_MHZ;
-    seen->reading.power_limit_mw = get(card, "power_limit_mw", DEFAULT_MW);
+    SCOPED(emulated_loads, loads);
+    GpuReading *reading = &seen->reading;
+    uint32_t hung_percent = 0;
+    reading->core_mhz = get(card, "core_mhz", DEFAULT_MHZ);
+    reading->memory_mhz = MEMORY_MHZ;
+    reading->power_limit_mw = get(card, "power_limit_mw", DEFAULT_MW);
+
+    emulated_loads_read(emulated.dir, card->found->uuid, &loads);
+    reading->timed_case = GPU_READING__TIMED_PERCENT;
+    reading->percent = share_time(&loads);
+    reading->sized_case = GPU_READING__SIZED_USED_MB;
+    seen->lists_processes = seen->times_processes = true;
+    VEC_EACH (load, &loads) {
+        reading->used_mb += load->mem_mb;
+        hung_percent += load->is_hung ? load->percent : 0;
+        VEC_PUSH(&seen->processes,
+                 (struct gpu_process){
+                     .pid = load->pid, .is_sized = true, .bytes = load->mem_mb << 20, .percent = load->percent});
+    }
+    observe_power(reading, hung_percent);
 }
 
 static bool emulated_levels(UNUSED const struct card *card, enum clock clock, UNUSED uint32_t memory_mhz,
@@ -108,7 +182,7 @@ const struct vendor emulated_vendor = {
     .wire = NULL,
     .close = NULL,
     .observe = emulated_observe,
-    .next_event = NULL,
+    .next_event = emulated_next_event,
     .levels = emulated_levels,
     .set_clock = emulated_set_clock,
     .reset_clocks = emulated_reset_clocks,

@@ -1,6 +1,6 @@
 /* emulated: GPUs that are not there. Like real ones, they keep their settings when the process that made them dies.
  *
- * No work runs on them, so they report no use. */
+ * Their use, memory and power follow from their loads (emulated_loads.h). */
 #pragma once
 
 #include "lib/gpu/vendor.h"
@@ -9,3 +9,5 @@ extern const struct vendor emulated_vendor;
 
 /* Call before opening `emulated_vendor`. Each GPU keeps its settings in a file in the directory. */
 void emulated_provide(const char *dir, char *const *uuids, size_t count);
+/* The next event of the GPU at that index is this Xid. */
+void emulated_announce(size_t index, uint32_t xid);

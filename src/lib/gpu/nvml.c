@@ -7,7 +7,9 @@
 #include "lib/gpu/nvml_events.h"
 #include "lib/gpu/nvml_health.h"
 #include "lib/gpu/nvml_library.h"
+#include "lib/gpu/nvml_limits.h"
 #include "lib/gpu/nvml_links.h"
+#include "lib/gpu/nvml_processes.h"
 #include "lib/gpu/nvml_types.h"
 
 static enum presence nvml_open(struct error *err)
@@ -28,6 +30,7 @@ static enum presence nvml_open(struct error *err)
 static void nvml_close(void)
 {
     nvml_events_close();
+    nvml_forget_processes();
     NVML(Shutdown);
 }
 
@@ -50,42 +53,11 @@ static size_t nvml_count(void)
     return NVML(DeviceGetCount_v2, &count) ? SIZE_MAX : count;
 }
 
-typedef nvmlReturn_t process_lister(nvmlDevice_t, unsigned *, nvmlProcessInfo_t *);
-
-static void add_pids(process_lister *list, const struct card *card, struct numbers *pids)
-{
-    enum { MAX_PROCESSES = 1024 };
-    nvmlProcessInfo_t processes[MAX_PROCESSES];
-    unsigned count = MAX_PROCESSES;
-    if (!list || list(card->handle, &count, processes))
-        return;
-    for (unsigned i = 0; i < count; i++)
-        VEC_PUSH(pids, processes[i].pid);
-}
-
-/* A process that also draws is a desktop program, which keeps no job from the card. Of those that work through MPS,
- * the first list has only the server. */
-static void list_processes(const struct card *card, struct numbers *pids)
-{
-    SCOPED(numbers, computing);
-    SCOPED(numbers, drawing);
-    add_pids(nvml.DeviceGetComputeRunningProcesses_v2, card, &computing);
-    if (!computing.count)
-        return;
-    add_pids(nvml.DeviceGetMPSComputeRunningProcesses_v2, card, &computing);
-    add_pids(nvml.DeviceGetGraphicsRunningProcesses_v2, card, &drawing);
-    numbers_sort_unique(&computing);
-    numbers_sort_unique(&drawing);
-    VEC_EACH (pid, &computing)
-        if (!numbers_has(&drawing, *pid))
-            VEC_PUSH(pids, *pid);
-}
-
 /* The power of a card cannot be put down to one of its slices. */
 static void observe_whole(const struct card *card, struct observation *seen)
 {
     GpuReading *reading = &seen->reading;
-    nvmlUtilization_t rates;
+    nvmlUtilization_t rates = {0};
     unsigned long long energy;
     unsigned power;
     nvmlReturn_t result = NVML(DeviceGetUtilizationRates, card->handle, &rates);
@@ -94,6 +66,8 @@ static void observe_whole(const struct card *card, struct observation *seen)
     if (!result) {
         reading->timed_case = GPU_READING__TIMED_PERCENT;
         reading->percent = rates.gpu;
+        reading->streamed_case = GPU_READING__STREAMED_MEMORY_PERCENT;
+        reading->memory_percent = rates.memory;
     }
     reading->power_mw = NVML(DeviceGetPowerUsage, card->handle, &power) ? 0 : power;
     reading->power_limit_mw = NVML(DeviceGetPowerManagementLimit, card->handle, &power) ? 0 : power;
@@ -134,7 +108,7 @@ static void nvml_observe(const struct card *card, struct observation *seen)
     if (card->handle == card->whole)
         observe_whole(card, seen);
     nvml_observe_health(card, seen);
-    list_processes(card, &seen->pids);
+    nvml_observe_processes(card, seen);
 }
 
 static bool nvml_power_range(const struct card *card, uint32_t *least_mw, uint32_t *now_mw, struct error *err)
@@ -172,4 +146,6 @@ const struct vendor nvml_vendor = {
     .reset_clocks = nvml_reset_clocks,
     .power_range = nvml_power_range,
     .set_power = nvml_set_power,
+    .has_limits = nvml_has_limits,
+    .set_limit = nvml_set_limit,
 };

@@ -40,6 +40,7 @@
     X(DeviceGetComputeRunningProcesses_v2, nvmlDevice_t, unsigned *, nvmlProcessInfo_t *)                              \
     X(DeviceGetGraphicsRunningProcesses_v2, nvmlDevice_t, unsigned *, nvmlProcessInfo_t *)                             \
     X(DeviceGetMPSComputeRunningProcesses_v2, nvmlDevice_t, unsigned *, nvmlProcessInfo_t *)                           \
+    X(DeviceGetProcessUtilization, nvmlDevice_t, nvmlProcessUtilizationSample_t *, unsigned *, unsigned long long)     \
     X(DeviceGetGpuFabricInfo, nvmlDevice_t, nvmlGpuFabricInfo_t *)                                                     \
     X(DeviceGetGpuFabricInfoV, nvmlDevice_t, nvmlGpuFabricInfoV_t *)                                                   \
     X(DeviceGetSupportedMemoryClocks, nvmlDevice_t, unsigned *, unsigned *)                                            \

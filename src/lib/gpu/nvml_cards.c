@@ -4,6 +4,7 @@
 #include "lib/gpu/nvml_events.h"
 #include "lib/gpu/nvml_library.h"
 #include "lib/gpu/nvml_links.h"
+#include "lib/gpu/nvml_processes.h"
 #include "lib/gpu/nvml_types.h"
 
 /* It is the last of the cards, unless this fails. */
@@ -12,6 +13,7 @@ static nvmlReturn_t add_card(const struct vendor *vendor, size_t index, nvmlDevi
 {
     char uuid[NVML_DEVICE_UUID_V2_BUFFER_SIZE], name[NVML_DEVICE_NAME_V2_BUFFER_SIZE];
     nvmlMemory_t memory;
+    nvmlComputeMode_t mode;
     nvmlReturn_t sized = NVML(DeviceGetMemoryInfo, handle, &memory);
     nvmlReturn_t result = sized == NVML_ERROR_GPU_IS_LOST ? sized : NVML(DeviceGetUUID, handle, uuid, sizeof(uuid));
     if (result)
@@ -21,6 +23,9 @@ static nvmlReturn_t add_card(const struct vendor *vendor, size_t index, nvmlDevi
     card->found->uuid = arena_strdup(arena, uuid);
     card->found->model = arena_strdup(arena, NVML(DeviceGetName, handle, name, sizeof(name)) ? "" : name);
     card->found->mem_mb = sized ? 0 : memory.total >> 20;
+    card->is_watchable = nvml_can_list_processes(card);
+    card->found->takes_one_process =
+        !NVML(DeviceGetComputeMode, handle, &mode) && mode == NVML_COMPUTEMODE_EXCLUSIVE_PROCESS;
     return NVML_SUCCESS;
 }
 

@@ -48,6 +48,7 @@ bool nvml_load(struct error *err)
         library.path = map->l_name;
 #define FIND(name, ...) *(void **)&nvml.name = dlsym(library.handle, "nvml" #name);
     NVML_CALLS(FIND)
+    NVML_LIMIT_CALLS(FIND)
     FIND(ErrorString)
 #undef FIND
     return true;

@@ -4,12 +4,14 @@
 #pragma once
 
 #include "lib/gpu/nvml_calls.h"
+#include "lib/gpu/nvml_limit_calls.h"
 #include "lib/gpu/nvml_types.h"
 #include "lib/gpu/vendor.h"
 
 struct nvml {
 #define MEMBER(name, ...) nvmlReturn_t (*name)(__VA_ARGS__);
     NVML_CALLS(MEMBER)
+    NVML_LIMIT_CALLS(MEMBER)
 #undef MEMBER
     const char *(*ErrorString)(nvmlReturn_t);
 };

@@ -21,6 +21,7 @@ struct card {
     struct instance instance;
     uint32_t links_up; /* a bit for each link that works */
     bool is_let_go;    /* it is listed from memory, and its vendor must not be called for it */
+    bool is_watchable; /* its vendor tells how much memory each process has on it */
     /* The vendor's own. */
     void *handle, *whole;
     const char *dir;
@@ -32,10 +33,27 @@ struct cards {
     size_t count, capacity;
 };
 
+/* A process that has a context on a card. */
+struct gpu_process {
+    uint32_t pid;
+    bool draws; /* so it is likely to be a desktop's */
+    bool is_sized;
+    uint64_t bytes;
+    uint32_t percent; /* of the time in which the card ran its work, if the observation `times_processes` */
+};
+
+struct gpu_processes {
+    struct gpu_process *items;
+    size_t count, capacity;
+};
+
 /* What a card says of itself. */
 struct observation {
     GpuReading reading;
-    struct numbers pids; /* that compute on it */
+    bool wants_times; /* set by the caller: each process's use of time is of interest */
+    struct gpu_processes processes;
+    bool lists_processes; /* and so there are no others */
+    bool times_processes;
     bool lost, metered, counts_errors;
     uint64_t energy_mj;  /* a counter, which may start again */
     uint64_t errors;     /* in its memory, that could not be corrected */
@@ -65,6 +83,12 @@ struct intent {
     void *context;
 };
 
+/* In bytes. The first is kept for the cgroup, and the second is the most that it may have. */
+struct card_limit {
+    uint64_t soft, hard;
+};
+#define NO_CARD_LIMIT ((struct card_limit){0, UINT64_MAX})
+
 enum presence { VENDOR_ABSENT, VENDOR_BROKEN, VENDOR_OPEN };
 
 /* All after `identify` may be NULL. */
@@ -73,8 +97,8 @@ struct vendor {
     bool silence_is_loss; /* a card that has fallen off the bus may only give errors, as for any other cause */
     enum presence (*open)(struct error *err);
     size_t (*count)(void); /* SIZE_MAX if there is no telling */
-    /* Appends the card or its slices, or nothing if it has gone. Fills in all but the near CPUs, links and paths.
-     * False, with nothing appended, if it is there but does not answer. */
+    /* Appends the card or its slices, or nothing if it has gone. Fills in all but the near CPUs, links, paths and
+     * limit. False, with nothing appended, if it is there but does not answer. */
     bool (*identify)(size_t index, struct arena *arena, struct cards *cards);
     /* Improves on what sysfs has told of those. It is called for each card in order. */
     void (*wire)(const struct cards *cards, struct card *card, struct arena *arena);
@@ -97,6 +121,12 @@ struct vendor {
     bool (*reset_clocks)(const struct card *card, Undo *undo, struct error *err);
     bool (*power_range)(const struct card *card, uint32_t *least_mw, uint32_t *now_mw, struct error *err);
     bool (*set_power)(const struct card *card, uint32_t mw, struct error *err);
+
+    /* Whether the library has the next call at all. */
+    bool (*has_limits)(void);
+    /* Limits the memory that a cgroup of version 2 may have on the card, and reads the limit back. The code of the
+     * error is ERR_DISABLED if the card does not support that. */
+    bool (*set_limit)(const struct card *card, const char *cgroup, struct card_limit limit, struct error *err);
 };
 
 /* The UUID of the whole card. */

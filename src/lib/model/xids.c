@@ -3,7 +3,7 @@
 #include "lib/base/ranges.h"
 #include "lib/base/text.h"
 
-enum { HIGHEST_XID = 999, LONGEST_LIST = 1024 };
+enum { LONGEST_LIST = 1024 };
 
 #define NVLINK "an NVLink error"
 

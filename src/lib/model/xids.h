@@ -4,6 +4,8 @@
 
 #include "lib/base/util.h"
 
+enum { HIGHEST_XID = 999 };
+
 enum xid_effect {
     XID_HARMLESS,      /* mostly the program's own fault */
     XID_CONTAINED,     /* a memory error that has harmed only the program */

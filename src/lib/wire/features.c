@@ -5,7 +5,9 @@ static char *const own[] = {
     FEATURE_CORE_SPEC,
     FEATURE_CRON,
     FEATURE_EARLY_STEP,
+    FEATURE_EMULATED_WORK,
     FEATURE_FLAG_BITS,
+    FEATURE_GPU_LIMITS,
     FEATURE_HETEROGENEOUS,
     FEATURE_HET_STEPS,
     FEATURE_IMEX,
@@ -141,6 +143,39 @@ static bool is_about_x11(const Message *message)
     return message->submit->spec && message->submit->spec->x11;
 }
 
+static bool is_emulated_work(const Message *message)
+{
+    if (message->body_case == MESSAGE__BODY_CHANGE_GPUS)
+        return message->change_gpus->xid != 0;
+    return message->body_case == MESSAGE__BODY_EMULATED_LOAD || message->body_case == MESSAGE__BODY_EMULATED_XID;
+}
+
+static bool rests_on_gpu_limits(const Launch *launch)
+{
+    for (size_t i = 0; launch->confinement && i < launch->n_gpu_limits; i++)
+        if (launch->gpu_limits[i] >= GPU_LIMIT__dmem)
+            return true;
+    return false;
+}
+
+static void list_needs_of_launch(const Launch *launch, struct words *needed)
+{
+    if (launch->over_memory_kill)
+        VEC_PUSH(needed, FEATURE_OVER_MEMORY_KILL);
+    if (launch->serial_hooks)
+        VEC_PUSH(needed, FEATURE_SERIAL_HOOKS);
+    if (launch->vsize_percent)
+        VEC_PUSH(needed, FEATURE_VSIZE);
+    if (launch->uses_pam)
+        VEC_PUSH(needed, FEATURE_PAM_SESSION);
+    if (launch->job_namespace)
+        VEC_PUSH(needed, FEATURE_PRIVATE_DIRS);
+    if (launch->imex_channel_count)
+        VEC_PUSH(needed, FEATURE_IMEX);
+    if (rests_on_gpu_limits(launch))
+        VEC_PUSH(needed, FEATURE_GPU_LIMITS);
+}
+
 void features_list_needed(const Message *message, struct words *needed)
 {
     const Launch *launch = launch_in(message);
@@ -164,20 +199,12 @@ void features_list_needed(const Message *message, struct words *needed)
         VEC_PUSH(needed, FEATURE_NAMED_CONTAINERS);
     if (message->body_case == MESSAGE__BODY_SUBMIT && message->submit->spec && message->submit->spec->reboot)
         VEC_PUSH(needed, FEATURE_REBOOT);
-    if (launch && launch->over_memory_kill)
-        VEC_PUSH(needed, FEATURE_OVER_MEMORY_KILL);
-    if (launch && launch->serial_hooks)
-        VEC_PUSH(needed, FEATURE_SERIAL_HOOKS);
     if (is_about_x11(message))
         VEC_PUSH(needed, FEATURE_X11);
-    if (launch && launch->vsize_percent)
-        VEC_PUSH(needed, FEATURE_VSIZE);
-    if (launch && launch->uses_pam)
-        VEC_PUSH(needed, FEATURE_PAM_SESSION);
-    if (launch && launch->job_namespace)
-        VEC_PUSH(needed, FEATURE_PRIVATE_DIRS);
-    if (launch && launch->imex_channel_count)
-        VEC_PUSH(needed, FEATURE_IMEX);
+    if (is_emulated_work(message))
+        VEC_PUSH(needed, FEATURE_EMULATED_WORK);
+    if (launch)
+        list_needs_of_launch(launch, needed);
 }
 
 const char *features_find_lack(const Message *message, struct features offered)

@@ -21,8 +21,12 @@
 #define FEATURE_CRON "cron"
 /* a Step may lack its head_port; no message needs it */
 #define FEATURE_EARLY_STEP "early-step"
+/* emulated_load, emulated_xid and ChangeGpus.xid */
+#define FEATURE_EMULATED_WORK "emulated-work"
 /* the flags of lib/model/record_flags.h */
 #define FEATURE_FLAG_BITS "flag-bits"
+/* Launch.gpu_limits, where a job on a real node rests on a driver's limit */
+#define FEATURE_GPU_LIMITS "gpu-limits"
 /* Submit.components, JobRef.offset and Job.het_id */
 #define FEATURE_HETEROGENEOUS "heterogeneous"
 /* StepLaunch.world */

@@ -58,6 +58,7 @@ class Machine:
         self.cluster = cluster
         self.root = cluster.folder / "root"
         self.root.mkdir()
+        self.libraries = libraries
         self.cards = []
         self.devices = 0
         cluster.env.update(BERTH_SYSROOT=str(self.root), LD_LIBRARY_PATH=str(libraries), HWLOC_SYNTHETIC=TOPOLOGY)
@@ -86,7 +87,17 @@ class Machine:
                         "default_core": 1095, "default_memory": 1215,
                         "core_levels.1215": range(1410, 209, -15), "power_mw": 60000, "energy_mj": 5000000,
                         "limit_mw": 300000, "least_mw": 100000, "most_mw": 400000} | facts)
+            (card.folder / "processes").mkdir()
+            for folder in (card.folder, card.folder / "processes"):  # any user's job may take memory
+                folder.chmod(0o777)
             self.cards.append(card)
+        return self
+
+    def limits(self, back_end=None, kernel=None):
+        """The driver's back end, "dmem" or "misc"; and the controllers that the kernel is to seem to have."""
+        put(self.root, **{"nvml/back_end": back_end, "cgroups/kernel": kernel})
+        if kernel is not None:
+            self.cluster.env["LD_PRELOAD"] = str(self.libraries / "libdmem.so")
         return self
 
     def slice(self, index, *profiles):

@@ -1,12 +1,18 @@
 #include "daemon/controller/admin/drain_gpus.h"
 
+#include "daemon/controller/core/outbox.h"
+#include "daemon/controller/core/parked.h"
 #include "daemon/controller/nodes/gpu_drains.h"
 #include "daemon/controller/nodes/gpus.h"
 #include "daemon/controller/nodes/lifecycle.h"
+#include "daemon/controller/nodes/needs.h"
 #include "daemon/controller/tables/nodes.h"
 #include "lib/base/bits.h"
 #include "lib/base/hostlist.h"
 #include "lib/base/ranges.h"
+#include "lib/model/xids.h"
+#include "lib/wire/channel.h"
+#include "lib/wire/features.h"
 
 enum { LONGEST_REASON = 1024 };
 
@@ -80,11 +86,58 @@ static void change_gpu(const struct call *call, size_t index, uint32_t number, s
                    condition.reason);
 }
 
+/* The error comes back from the node as a driver's would, and the caller waits until it has drained the GPU. Until then
+ * it is sent again at each word from a node, in case the probe has lost it. */
+static bool emulate_xid(const struct call *call, size_t index, uint32_t number)
+{
+    SCOPED(arena, arena);
+    struct controller *controller = call->controller;
+    const struct live_node *node = node_at(controller, index);
+    const struct node *declared = &controller->cluster->nodes.items[index];
+    int drain = gpu_drain_find(node->status, declared, &declared->gpus[number]);
+    if (drain >= 0 && !*node->status->drains[drain]->user) {
+        call_done(call,
+                  arena_printf(&arena, "%s:%u is drained for %s; `berth resume %s:%u` brings it back\n", declared->name,
+                               number, node->status->drains[drain]->reason, declared->name, number));
+        return true;
+    }
+    if (!node_has_feature(node, FEATURE_EMULATED_WORK))
+        return FAIL(call->err, "the agent of %s is not running, or is of an earlier release", declared->name);
+
+    EmulatedXid error = EMULATED_XID__INIT;
+    error.uuid = (char *)declared->gpus[number].uuid;
+    error.xid = call->message->change_gpus->xid;
+    peer_send(controller, node->agent, MESSAGE(EMULATED_XID, emulated_xid, &error));
+    if (xid_rule(error.xid, controller->cluster->settings.gpu_xids).effect >= XID_FAULT)
+        peer_park(controller, call->peer, call->message, NEWS_OF_NODES);
+    else
+        call_done(call, arena_printf(&arena, "Xid %u is not a fault by itself; GpuXids=+%u makes it one\n", error.xid,
+                                     error.xid));
+    return true;
+}
+
+static bool emulate_xid_on_chosen(const struct call *call, const uint64_t *chosen)
+{
+    size_t count = 0, index = 0;
+    for (size_t i = 0; i < nodes_count(call->controller); i++) {
+        count += count_bits(chosen[i]);
+        index = chosen[i] ? i : index;
+    }
+    if (count != 1)
+        return FAIL(call->err, "name one GPU, as NODE:INDEX");
+    return emulate_xid(call, index, (uint32_t)lowest_bit(chosen[index]));
+}
+
 bool validate_change_gpus(const struct call *call)
 {
     const ChangeGpus *change = call->message->change_gpus;
     if (change->drain && (!*change->reason || strlen(change->reason) > LONGEST_REASON))
         return FAIL(call->err, "give a --reason, of at most %d bytes", LONGEST_REASON);
+    if (change->xid && !call->controller->cluster->emulated)
+        return FAIL_HINTED(call->err, "this cluster's GPUs are real, so no fault can be emulated",
+                           "`berth drain` takes a GPU out of service");
+    if (change->xid > HIGHEST_XID)
+        return FAIL(call->err, "an Xid is a number from 1 to %d", HIGHEST_XID);
     return true;
 }
 
@@ -99,6 +152,8 @@ bool handle_change_gpus(const struct call *call)
     for (size_t i = 0; i < change->n_gpus; i++)
         if (!choose(controller->cluster, change->gpus[i], chosen, call->err))
             return false;
+    if (change->xid)
+        return emulate_xid_on_chosen(call, chosen);
     for (size_t i = 0; i < nodes_count(controller); i++) {
         EACH_BIT (gpu, chosen[i])
             change_gpu(call, i, (uint32_t)gpu, &notes);

@@ -3,6 +3,7 @@
 #include "daemon/controller/config/replace.h"
 #include "daemon/controller/core/parked.h"
 #include "daemon/controller/jobs/outcome.h"
+#include "daemon/controller/nodes/emulated_readings.h"
 #include "daemon/controller/nodes/gpu_drains.h"
 #include "daemon/controller/nodes/gpus.h"
 #include "daemon/controller/nodes/hardware.h"
@@ -36,6 +37,8 @@ bool handle_health(const struct call *call)
     health.hardware = NULL;
     record_free(node->health);
     node->health = record_clone(&health);
+    if (controller->cluster->emulated)
+        emulated_readings_complete(node);
     if (hardware && !controller->cluster->emulated && node_take_hardware(controller, node, hardware))
         cluster_take_hardware(controller, node);
     for (size_t i = 0; i < health.n_gpus; i++)

@@ -14,9 +14,11 @@
 #include "daemon/controller/nodes/setup.h"
 #include "daemon/controller/tables/jobs.h"
 #include "daemon/controller/tables/nodes.h"
+#include "lib/base/bits.h"
 #include "lib/base/log.h"
 #include "lib/launch/binding.h"
 #include "lib/launch/visibility.h"
+#include "lib/model/gpu_parts.h"
 #include "lib/model/tenancy.h"
 #include "lib/sched/sched.h"
 #include "lib/wire/channel.h"
@@ -183,6 +185,19 @@ static char *describe_switches_above(const struct cluster *cluster, const struct
     return path;
 }
 
+/* A job that has a GPU whole needs no limit there, but a step of it may have a part. */
+static void add_gpu_limits(const struct cluster *cluster, const struct node *node, const NodeAlloc *node_alloc,
+                           Launch *launch, struct arena *arena)
+{
+    launch->gpu_limits = ARENA_NEW(arena, GpuLimit, node_alloc->n_gpus);
+    launch->n_gpu_limits = node_alloc->n_gpus;
+    for (size_t i = 0; i < node_alloc->n_gpus; i++) {
+        GpuLimit most = node_alloc->gpus[i]->part_mb ? GPU_LIMIT__driver : GPU_LIMIT__watch;
+        EACH_BIT (index, node_gpu_bit(node, node_alloc->gpus[i]))
+            launch->gpu_limits[i] = MIN(gpu_limit_of(cluster, &node->gpus[index]), most);
+    }
+}
+
 static void add_node(const struct cluster *cluster, const struct node *node, const NodeAlloc *node_alloc,
                      Launch *launch, struct arena *arena)
 {
@@ -198,6 +213,7 @@ static void add_node(const struct cluster *cluster, const struct node *node, con
     launch->topology_address = describe_switches_above(cluster, node, arena);
     launch->topology_has_blocks = cluster->leaf_count && cluster->settings.network.blocks;
     launch_rules_fill(cluster, node, launch);
+    add_gpu_limits(cluster, node, node_alloc, launch, arena);
     launch->sample_period_s = cluster->settings.sample_period_s;
     if (cluster->emulated)
         return;

@@ -24,6 +24,7 @@ Confinement *confinement_of(const struct cluster *cluster, const struct node *no
     wanted->cgroups = !site->no_cgroups;
     wanted->devices = site->devices && node->gpu_count;
     wanted->other_devices = site->devices;
+    wanted->gpu_memory = site->device_memory;
     wanted->imex_channels = cluster->settings.imex;
     if (cluster->settings.track_memory)
         wanted->node_mb = node->mem_mb - MIN(node->mem_mb, node->mem_spec_mb);
@@ -75,6 +76,20 @@ static void list_drained_cards(const struct node *declared, const NodeStatus *st
     }
 }
 
+static void list_dmem_regions(const struct node *declared, struct arena *arena, NodeSetup *setup)
+{
+    setup->dmem_regions = ARENA_NEW(arena, DmemRegion *, declared->gpu_count);
+    for (const struct gpu *gpu = declared->gpus; gpu < declared->gpus + declared->gpu_count; gpu++) {
+        const char *name = origin_text(gpu->origins, "DmemRegion");
+        if (!*name || !*gpu->uuid)
+            continue;
+        DmemRegion *region = setup->dmem_regions[setup->n_dmem_regions++] = ARENA_NEW(arena, DmemRegion, 1);
+        dmem_region__init(region);
+        region->uuid = (char *)gpu->uuid;
+        region->name = (char *)name;
+    }
+}
+
 static void fill_setup(const struct controller *controller, const struct live_node *node, struct arena *arena,
                        NodeSetup *setup)
 {
@@ -89,6 +104,7 @@ static void fill_setup(const struct controller *controller, const struct live_no
     setup->resting = is_wholly_drained(controller, node);
     setup->gpu_xids = (char *)controller->cluster->settings.gpu_xids;
     list_drained_cards(declared, status, arena, setup);
+    list_dmem_regions(declared, arena, setup);
     setup->emulated_uuids = ARENA_NEW(arena, char *, declared->gpu_count);
     for (size_t i = 0; setup->emulated && i < declared->gpu_count; i++)
         setup->emulated_uuids[setup->n_emulated_uuids++] = (char *)declared->gpus[i].uuid;

@@ -4,6 +4,7 @@
 #include <sched.h>
 #include <unistd.h>
 
+#include "daemon/supervisor/confine/gpu_limits.h"
 #include "daemon/supervisor/confine/gpu_memory.h"
 #include "daemon/supervisor/confine/imex.h"
 #include "daemon/supervisor/confine/mig_slices.h"
@@ -23,7 +24,7 @@ struct confine {
     struct arena arena;
     const char *job_name; /* or NULL */
     struct cgroup job, external;
-    bool has_external;
+    bool is_made, has_external;
     struct memory_pool *pool;
     bool fences_gpus;
     struct words unoffered; /* the files of GPUs that no job may open */
@@ -49,6 +50,7 @@ struct cgroup confine_base(const CgroupBases *bases)
         [CGROUP_CPUS] = text_or(bases->cpus, NULL),
         [CGROUP_MEMORY] = text_or(bases->memory, NULL),
         [CGROUP_PIDS] = text_or(bases->pids, NULL),
+        [CGROUP_GPU_MEMORY] = text_or(bases->gpu_memory, NULL),
     }};
 }
 
@@ -74,6 +76,8 @@ static void name_cgroups(struct confine *confine)
                            (run->launch->n_devices || confine->unoffered.count);
     if (!confine->fences_gpus && !run->launch->imex_channel_count)
         base.dirs[CGROUP_DEVICES] = NULL;
+    if (!gpu_limits_are_promised(run))
+        base.dirs[CGROUP_GPU_MEMORY] = NULL;
 
     const char *prefix = arena_printf(arena, "berth.%08" PRIx32, hash_node_dir(run->node->dir));
     confine->job_name = arena_printf(arena, "%s.%u.%u", prefix, run->job->id, run->job->attempt);
@@ -114,6 +118,11 @@ const struct cgroup *confine_job_cgroup(const struct confine *confine)
 const char *confine_job_name(const struct confine *confine)
 {
     return text_or(confine->job_name, "");
+}
+
+const char *confine_limited_cgroup(const struct confine *confine)
+{
+    return text_or(confine->job.dirs[CGROUP_GPU_MEMORY], "");
 }
 
 struct memory_pool *confine_memory_pool(const struct confine *confine)
@@ -220,6 +229,13 @@ static bool deny_devices(struct confine *confine, struct error *err)
     return imex_enter(run, &confine->job, &confine->imex, err);
 }
 
+bool confine_make_bare_job(struct confine *confine, struct error *err)
+{
+    if (!confine->is_made)
+        confine->is_made = memory_pool_enter(confine->pool, err) && cgroup_make(&confine->job, err);
+    return confine->is_made;
+}
+
 bool confine_make_job(struct confine *confine, struct error *err)
 {
     if (!confine->site)
@@ -230,7 +246,7 @@ bool confine_make_job(struct confine *confine, struct error *err)
     VEC_SORT(&os_cpus, compare_u32);
 
     const struct cgroup *job = &confine->job;
-    if (!memory_pool_enter(confine->pool, err) || !cgroup_make(job, err))
+    if (!confine_make_bare_job(confine, err))
         return false;
     if (!deny_devices(confine, err) || !cgroup_set_cpus(job, &os_cpus, err) ||
         !gpu_memory_fence(job, confine->run->node_alloc, err))
@@ -297,11 +313,19 @@ void confine_list_extern(const struct confine *confine, struct numbers *pids)
 
 bool confine_remove_job(struct confine *confine)
 {
-    if (!cgroup_remove_all(&confine->job))
+    SCOPED(words, dirs);
+    cgroup_list_dirs(&confine->job, &dirs);
+    if (!cgroup_remove_dirs(dirs.items, dirs.count, confine_limited_cgroup(confine)))
         return false;
-    memory_pool_leave(confine->pool);
+    if (!*confine_limited_cgroup(confine))
+        memory_pool_leave(confine->pool);
     imex_leave(confine->run);
     return true;
+}
+
+void confine_note_limits_lifted(struct confine *confine)
+{
+    memory_pool_leave(confine->pool);
 }
 
 static bool awaits_devices(const struct confine *confine)

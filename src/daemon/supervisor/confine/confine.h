@@ -20,8 +20,12 @@ void confine_free(struct confine *confine);
 const struct cgroup *confine_job_cgroup(const struct confine *confine);
 /* The name of the job's cgroup, or "". */
 const char *confine_job_name(const struct confine *confine);
+/* The one of its directories that has its limits on GPUs' memory, or "". The probe removes that one. */
+const char *confine_limited_cgroup(const struct confine *confine);
 struct memory_pool *confine_memory_pool(const struct confine *confine);
 
+/* Only its directories, for the probe to set limits on. The next function does that too, if it has not been done. */
+bool confine_make_bare_job(struct confine *confine, struct error *err);
 bool confine_make_job(struct confine *confine, struct error *err);
 /* These three set `cgroup`, with names from the arena, even if they fail: what they did make must be removed. */
 bool confine_make_batch(const struct confine *confine, struct arena *arena, struct cgroup *cgroup, struct error *err);
@@ -34,6 +38,8 @@ const struct cgroup *confine_make_extern(struct confine *confine, struct error *
 void confine_list_extern(const struct confine *confine, struct numbers *pids);
 /* False while processes are in the way, which it kills. */
 bool confine_remove_job(struct confine *confine);
+/* Call after that, once the probe has had its turn: the pool's cgroup can go only after the limited one. */
+void confine_note_limits_lifted(struct confine *confine);
 
 /* A device file that is missing cannot be denied, but a driver may make it later. These two keep looking. */
 void confine_watch(const struct confine *confine, struct poller *poller);

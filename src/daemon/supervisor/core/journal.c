@@ -141,7 +141,8 @@ void journal_set_agent(struct journal *journal, struct channel *agent)
 {
     journal->agent = agent;
     drop_held(journal);
-    buf_add(&agent->out, buf_text(&journal->frames), journal->frames.size);
+    if (!journal->unsent_ready) /* else that is all there is, and it is sent in its time */
+        buf_add(&agent->out, buf_text(&journal->frames), journal->frames.size);
 }
 
 void journal_drop_channel(struct journal *journal, const struct channel *channel)

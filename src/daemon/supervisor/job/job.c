@@ -4,6 +4,7 @@
 #include <sys/wait.h>
 
 #include "daemon/supervisor/confine/cpu_clocks.h"
+#include "daemon/supervisor/confine/gpu_limits.h"
 #include "daemon/supervisor/job/mps.h"
 #include "daemon/supervisor/job/owner.h"
 #include "daemon/supervisor/job/process_list.h"
@@ -41,6 +42,7 @@ struct job {
     struct mps mps;
 
     Control *control;         /* on the heap: the latest */
+    bool awaits_limits;       /* on its GPUs' memory, with READY written and not yet sent */
     bool script_is_due;       /* there is one, and it has yet to be started */
     bool owes_epilog;         /* the job has got as far as its Prolog */
     bool knows_of_preemption; /* and has been warned of it */
@@ -161,7 +163,12 @@ static void stop(struct job *job, JobState outcome)
     }
     if (!journal_is_begun(job->services->journal))
         report_ready_unstarted(job);
+    else if (job->awaits_limits)
+        journal_send_ready(job->services->journal, true);
+    job->awaits_limits = false;
     proc_tree_sample(job->services->tree);
+    if (outcome == JOB_STATE__FAILED && !*job->result.failure) /* the controller then makes it OUT_OF_MEMORY */
+        job->result.failure = arena_strdup(&job->arena, buf_text(job->services->step_excess));
     job->result.outcome = outcome;
     job->result.stopped_ms = run_clock_ms(job->run);
     apply(job, EVENT_STOP);
@@ -410,6 +417,50 @@ static void start_prolog_or_job(struct job *job)
         blame_node(job, err.text);
 }
 
+static void end_set_up(struct job *job)
+{
+    journal_send_ready(job->services->journal, phase_of(job) == PHASE_PROLOG || *job->result.failure);
+    obey_control(job);
+}
+
+/* Another user's job may be on the card only because this one was to have a limit. If not, watching will do. */
+static void go_on_without_limits(struct job *job, const char *cause)
+{
+    GpuCompany company = job->run->job->gpu_company;
+    log_line("job %u: %s", job->run->job->id, cause);
+    if (company != GPU_COMPANY__OWN_USER && company != GPU_COMPANY__ANY_USER) {
+        stop_for_node(job, cause);
+        return;
+    }
+    buf_printf(job->services->notice, "berth: warning: %s: %s; it is only watched\n", job->run->node->name, cause);
+    start_prolog_or_job(job);
+}
+
+static void ask_for_limits(struct job *job)
+{
+    struct error err;
+    if (!*confine_limited_cgroup(job->services->confine)) {
+        go_on_without_limits(job, "the job's GPU memory cannot be limited: there is no cgroup of version 2");
+    } else if (!confine_make_bare_job(job->services->confine, &err)) {
+        blame_node(job, err.text);
+    } else {
+        job->awaits_limits = true;
+        gpu_claims_limit(job->services->claims);
+    }
+}
+
+static void take_limits(struct job *job)
+{
+    const ClaimAnswer *answer = gpu_claims_answer(job->services->claims, STEP_BATCH, CLAIM__ACTION__LIMIT);
+    job->awaits_limits = false;
+    if (answer && answer->is_limited)
+        start_prolog_or_job(job);
+    else
+        go_on_without_limits(job, text_or(answer ? answer->warning : "",
+                                          "the job's GPU memory cannot be limited: the GPU probe does not answer"));
+    end_set_up(job);
+}
+
 /* READY is written before anything is made or started. It is sent afterwards, so that no srun is given a node on which
  * the job could not start. */
 static void set_up(struct job *job)
@@ -424,18 +475,25 @@ static void set_up(struct job *job)
         blame_node(job, err.text);
     } else if (!user_is_possible(job_spawner_user(spawner), &err)) {
         fail(job, err.text);
+    } else if (gpu_limits_are_promised(job->run)) {
+        ask_for_limits(job);
     } else {
         start_prolog_or_job(job);
     }
-    journal_send_ready(job->services->journal, phase_of(job) == PHASE_PROLOG || *job->result.failure);
-    obey_control(job);
+    if (!job->awaits_limits)
+        end_set_up(job);
 }
 
 static void set_up_if_due(struct job *job)
 {
-    if (user_search_is_over(job->user_search) &&
-        !gpu_claims_is_pending(job->services->claims, STEP_BATCH, CLAIM__ACTION__BEGIN))
+    const struct gpu_claims *claims = job->services->claims;
+    if (job->awaits_limits) {
+        if (!gpu_claims_is_pending(claims, STEP_BATCH, CLAIM__ACTION__LIMIT))
+            take_limits(job);
+    } else if (user_search_is_over(job->user_search) &&
+               !gpu_claims_is_pending(claims, STEP_BATCH, CLAIM__ACTION__BEGIN)) {
         set_up(job);
+    }
 }
 
 void job_begin(struct job *job)
@@ -444,7 +502,7 @@ void job_begin(struct job *job)
     if (run->is_head && *run->job->restart_cause)
         buf_printf(job->services->notice, "berth: warning: job %u was started again: %s\n", run->job->id,
                    run->job->restart_cause);
-    gpu_claims_begin(job->services->claims, STEP_BATCH, UINT64_MAX, run->launch->tuning);
+    gpu_claims_begin(job->services->claims, STEP_BATCH, NULL, UINT64_MAX, run->launch->tuning);
     /* The controller writes the number in place of a name that it does not have. */
     bool has_name = !parse_u32(run->spec->user, &(uint32_t){0});
     job->user_search = user_search_begin(run->node->recent_users, run->launch->uid, run->spec->gid, has_name);
@@ -502,10 +560,28 @@ static void keep_time(struct job *job)
     }
 }
 
+/* Its neighbours may need the memory at any moment, so it gets no time to save its work. */
+static void stop_for_excess(struct job *job, const char *excess)
+{
+    SCOPED(buf, note);
+    bool has_script = script_pid(job->script) != 0;
+    buf_printf(&note, "berth: error: %s\n", excess);
+    if (!has_script && !steps_print(job->steps, note.data))
+        owner_tell(job->owner, note.data);
+    proc_tree_sample(job->services->tree);
+    proc_tree_signal_all(job->services->tree, SIGKILL);
+    stop_because(job, JOB_STATE__OUT_OF_MEMORY, excess);
+    if (has_script)
+        script_append_note(job->script, &note);
+}
+
 /* For a job that has not begun to stop. */
 static void enforce_limits(struct job *job)
 {
     struct error err;
+    const char *excess = gpu_claims_excess(job->services->claims, STEP_BATCH);
+    if (*excess)
+        stop_for_excess(job, excess);
     if (is_timed(job))
         keep_time(job);
     if (!is_stopping(job) && owner_check_overdue(job->owner))
@@ -634,6 +710,7 @@ static void go_on_if_released(struct job *job)
 {
     if (gpu_claims_is_pending(job->services->claims, STEP_BATCH, CLAIM__ACTION__END))
         return;
+    confine_note_limits_lifted(job->services->confine);
     if (take_gpu_totals(job)) {
         apply(job, EVENT_NOTE_BEGUN);
         kill_timer_start(&job->kill_timer, clock_steady_ms() + BRIEF_KILL_WAIT_MS);
@@ -738,7 +815,7 @@ void job_advance(struct job *job)
 void job_watch(struct job *job, struct poller *poller)
 {
     enum phase phase = phase_of(job);
-    if (phase == PHASE_SETUP)
+    if (phase == PHASE_SETUP && !job->awaits_limits)
         user_search_watch(job->user_search, poller);
     if (job->hook)
         site_hook_watch(job->hook, poller);

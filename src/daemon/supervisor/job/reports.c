@@ -14,6 +14,7 @@ bool report_write_ready(const struct services *services, struct error *err)
     aftercare.unkillable_timeout_s = unkillable_timeout_s(run);
     aftercare.unkillable_program = run->launch->unkillable_program;
     aftercare.booted_ms = run->booted_ms;
+    aftercare.limited_cgroup = (char *)confine_limited_cgroup(services->confine);
     SCOPED(env, env);
     aftercare.imex_file = (char *)imex_file(&env.arena, run);
     SCOPED(words, base_paths);

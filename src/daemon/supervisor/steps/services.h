@@ -18,5 +18,6 @@ struct services {
     struct gpu_claims *claims;
     struct memory_watch *memory;
     struct sampler *sampler;
-    struct buf *notice; /* what the owner has yet to be told; whoever prints it empties it */
+    struct buf *notice;      /* what the owner has yet to be told; whoever prints it empties it */
+    struct buf *step_excess; /* why the first step that was ended for its part of a GPU was; or empty */
 };

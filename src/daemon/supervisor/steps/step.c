@@ -42,6 +42,7 @@ struct step {
 
     JobState stopped_as;  /* PENDING unless it was stopped from outside */
     StopCause stop_cause; /* if its srun has ended the tasks here */
+    bool is_over_part;    /* of a GPU's memory: it or its job was, while it ran */
     uint32_t status;
     TaskFailure first_failure; /* if it has a time */
 };
@@ -153,7 +154,7 @@ static void note_exit(struct step *step, size_t task, uint32_t status, bool has_
     TaskExit exit = TASK_EXIT__INIT;
     exit.rank = rank;
     exit.status = status;
-    exit.out_of_memory = status && proc_group_check_oom(step->group);
+    exit.out_of_memory = status && (proc_group_check_oom(step->group) || step->is_over_part);
     exit.has_finalized = has_finalized;
     streams_tell_all(step->streams, MESSAGE(TASK_EXIT, task_exit, &exit));
 }
@@ -183,6 +184,15 @@ static void send_held_signals(struct step *step)
         step_signal(step, (int)bit + 1);
 }
 
+static void tell_probe_of_tasks(const struct step *step)
+{
+    SCOPED(numbers, pids);
+    for (size_t i = 0; i < step->part->n_ranks; i++)
+        if (proc_group_leader(step->group, i))
+            VEC_PUSH(&pids, (uint32_t)proc_group_leader(step->group, i));
+    gpu_claims_note_tasks(step->services->claims, step->record->id, &pids);
+}
+
 static void start_tasks(struct step *step)
 {
     const struct services *services = step->services;
@@ -202,6 +212,7 @@ static void start_tasks(struct step *step)
     sampler_restart(services->sampler);
     for (size_t i = 0; i < step->part->n_ranks; i++)
         start_task(step, i);
+    tell_probe_of_tasks(step);
     streams_tell_srun(step->streams, EMPTY_MESSAGE(INPUT_TAKEN, input_taken));
     send_held_signals(step);
 }
@@ -270,7 +281,8 @@ bool step_launch(struct step *step, struct channel *srun, StepLaunch *launch)
     }
     if (*step->binding.warning.text)
         streams_print(step->streams, 0, "berth: warning: %s\n", step->binding.warning.text);
-    gpu_claims_begin(step->services->claims, step->record->id, step->binding.step_gpus, step->record->tuning);
+    gpu_claims_begin(step->services->claims, step->record->id, step->part, step->binding.step_gpus,
+                     step->record->tuning);
     start_tasks_if_due(step);
     return true;
 }
@@ -555,6 +567,22 @@ static void keep_time(struct step *step, int64_t now_ms)
     step_signal(step, SIGTERM);
 }
 
+/* Its job tells of an excess of its own, and kills every process for it. */
+static void keep_to_gpu_part(struct step *step)
+{
+    const struct gpu_claims *claims = step->services->claims;
+    const char *excess = gpu_claims_excess(claims, step->record->id);
+    if (step->is_over_part || !step->live_leaders)
+        return;
+    if (*excess && !step->stopped_as) {
+        streams_print(step->streams, 0, "berth: error: %s\n", excess);
+        step->is_over_part = true;
+        kill_now(step);
+    } else if (*gpu_claims_excess(claims, STEP_BATCH)) {
+        step->is_over_part = gpu_claims_gpus(claims, step->record->id) != 0;
+    }
+}
+
 /* Whether no task or TaskEpilog runs, and none ever will. */
 static bool is_over(const struct step *step)
 {
@@ -630,6 +658,12 @@ static void report_end(struct step *step)
         if (!step->stopped_as)
             report.state = JOB_STATE__OUT_OF_MEMORY;
     }
+    if (step->is_over_part) {
+        report.state = JOB_STATE__OUT_OF_MEMORY;
+        report.failure = (char *)gpu_claims_excess(services->claims, step->record->id);
+        if (!services->step_excess->size)
+            buf_puts(services->step_excess, report.failure);
+    }
     if (ends_its_job(step))
         journal_report_with_next(services->journal, &report);
     else
@@ -643,6 +677,7 @@ bool step_advance(struct step *step)
         int64_t now_ms = clock_steady_ms();
         start_tasks_if_due(step);
         keep_time(step, now_ms);
+        keep_to_gpu_part(step);
         if (!is_over(step)) {
             kill_tasks_if_due(step, now_ms);
             return false;

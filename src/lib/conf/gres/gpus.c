@@ -223,6 +223,8 @@ static void add_gpu(struct loader *loader, struct node *node, const struct devic
     if (!device->unconsumed && !(device->found && device->found->takes_one_process))
         node->divisible_gpus |= BIT(node->gpu_count - 1);
     describe_memory(loader->cluster, device, gpu);
+    if (strcaseeq(origin_text(gpu->origins, "DmemRegion"), "off"))
+        gpu->limit = GPU_LIMIT__none;
     if (!gpu->type || node->gres != node->gres_as_written) {
         gpu->found_types[FORMER_TYPE] = former_type_note(loader->cluster, node, model);
         gpu->found_types[SHORT_TYPE] = cluster_add_gpu_type(loader->cluster, gpu_short_type(&arena, model));

@@ -7,6 +7,7 @@ static const struct key rows[] = {
     SET("NodeName", nodes), SET("Name", name), SET("Type", type), SET("File", file),
     SET("MultipleFiles", multiple_files), SET("Count", count), SET("Cores", cores), SET("Links", links),
     KEY_ROW(struct gres_line, "Flags", KEY_FLAGS, flags, NULL, .words = &gres_line_flag_words), SET("AutoDetect", detect),
+    KEY_ROW(struct gres_line, "DmemRegion", KEY_TEXT, dmem_region, NULL, .differs = "Slurm has it from 26.11; a card whose region is missing is only watched"),
     ALIAS("CPUs", "Cores"), ALIAS("Files", "File"), ALIAS("Link", "Links"),
 };
 // clang-format on
@@ -52,6 +53,21 @@ static void settle_flags(struct loader *loader, struct gres_line *line, const st
         loader->cluster->settings.explicit_gpus = true;
 }
 
+static void check_dmem_region(struct loader *loader, const struct gres_line *line)
+{
+    const struct origin *origin = origin_find(line->origins, "DmemRegion");
+    if (!*line->dmem_region)
+        return;
+    if (!strcaseeq(line->name, "gpu"))
+        problem_warning(loader->problems, origin, "move it to the GPU's own line", "this counts only with Name=gpu");
+    else if (!strcaseeq(line->dmem_region, "off") && line->file_count != 1 && !line->joint_files)
+        problem_error(loader->problems, origin,
+                      "give each GPU a line of its own, with its File=", "a region is the memory of one device");
+    else if (strpbrk(line->dmem_region, " \t"))
+        problem_error(loader->problems, origin, "write a name from /sys/fs/cgroup/dmem.capacity, or off",
+                      "this cannot be the name of a region");
+}
+
 /* One gres.conf often serves several clusters, so a node that this one lacks is no error. */
 static void read_line(struct loader *loader, const struct line *entries, struct gres_line *line,
                       const struct gres_line *above, struct node_lines *by_node)
@@ -77,6 +93,7 @@ static void read_line(struct loader *loader, const struct line *entries, struct 
     struct error err;
     if (!list_files(loader, line))
         return;
+    check_dmem_region(loader, line);
     if (!loader_expand(loader, line->nodes, &names, &err))
         problem_error(loader->problems, origin_find(line->origins, "NodeName"), "write a list such as gpu[01-04]", "%s",
                       err.text);

@@ -6,7 +6,7 @@
 
 struct gres_line {
     /* As written. */
-    const char *nodes, *name, *type, *file, *multiple_files, *count, *cores, *links, *detect;
+    const char *nodes, *name, *type, *file, *multiple_files, *count, *cores, *links, *detect, *dmem_region;
     uint32_t flags; /* of enum gres_line_flag */
     const struct origin *origins;
 
