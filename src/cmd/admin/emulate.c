@@ -2,6 +2,7 @@
 #include <poll.h>
 
 #include "cmd/common/commands.h"
+#include "cmd/common/own_node.h"
 #include "lib/base/dates.h"
 #include "lib/base/units.h"
 #include "lib/client/client.h"
@@ -167,6 +168,8 @@ static bool send_fault(const char *gpu, uint32_t xid, struct error *err)
 {
     SCOPED(client, client);
     ChangeGpus request = CHANGE_GPUS__INIT;
+    if (text_after(gpu, "localhost:"))
+        gpu = arena_printf(&client.arena, "%s%s", own_node_substitute(&client, "localhost"), strchr(gpu, ':'));
     request.gpus = (char **)&gpu;
     request.n_gpus = 1;
     request.xid = xid;

@@ -234,6 +234,23 @@ def test_imex_needs_the_drivers_channels(host):
     assert not host.has({"proc/devices": "237 nvidia-caps-imex-channels\n"}).findings("imex-channels-missing")
 
 
+def test_it_says_what_keeps_a_driver_from_limiting_a_part(host):
+    host.has_driver().has_systemd().has({"sys/fs/cgroup/cgroup.controllers": "cpu memory misc dmem\n"})
+    assert not host.findings("gpu-limit-missing") and not host.findings("gpu-limit-not-delegated")
+    host.configure(f"{NODE} Gres=gpu:1,mps:100")
+    assert DRIVER in host.finding("gpu-limit-missing")["message"]
+
+    host.has({"sys/module/nvidia/version": "615.71.09\n"})
+    assert not host.findings("gpu-limit-missing") and "+dmem" in host.finding("gpu-limit-not-delegated")["fix"]
+    host.has({"sys/fs/cgroup/system.slice/cgroup.subtree_control": "memory dmem\n"})
+    assert not host.findings("gpu-limit-not-delegated")
+
+    put(host.site.conf, **{"gres.conf": "Name=gpu File=/dev/nvidia0 DmemRegion=nvidia/0000:01:00/vidmem\n"})
+    assert host.finding("dmem-region-missing")["line"] == 1
+    assert not host.has({"sys/fs/cgroup/dmem.capacity": "nvidia/0000:01:00/vidmem 4096\n"}).findings(
+        "dmem-region-missing")
+
+
 def test_enroot_needs_its_tools(host):
     assert host.finding("container-runtime-missing")["severity"] == "note"
     host.has_programs("enroot", "apt-get", "unsquashfs", "mksquashfs", "curl", "jq", "parallel", "zstd")

@@ -6,7 +6,7 @@ import re
 
 from harness import NOBODY, UNTIL_GO, needs_root, wait_for
 from machines import GRES_A, NODE_A, conf
-from standins import gpus, put, site_conf, wait_gpus
+from standins import NOT_SUPPORTED, gpus, put, site_conf, wait_gpus
 
 
 def test_one_command_shows_who_holds_which_gpu_however_it_was_asked_for(site):
@@ -16,7 +16,7 @@ def test_one_command_shows_who_holds_which_gpu_however_it_was_asked_for(site):
     lines = cluster.out("berth", "gpus").splitlines()
     for index, line in enumerate(lines[1:5]):
         held = rf"allocated +{holder[index]} +{getpass.getuser()} +1:\d\d:\d\d" if index in holder else "free +- +- +-"
-        assert re.fullmatch(rf"a +{index} +a100 +- +- +1095 +- +{held}", line)
+        assert re.fullmatch(rf"a +{index} +a100 +0.0G +0% +1095 +- +{held} +driver( +idle for \S+)?", line)
     assert lines[6] == "Free: 1 of 4 a100" and "emulated" in lines[7]
     listed = json.loads(cluster.out("berth", "gpus", "--json"))
     assert [gpu["jobs"] for gpu in listed["gpus"]] == [[holder[i]] if i in holder else [] for i in range(4)]
@@ -32,14 +32,17 @@ def test_users_text_stays_text(cluster):
     assert "two?lines?[2J" in cluster.out("berth", "gpus") and "\x1b" not in cluster.out("scontrol", "show", "node")
 
 
-def test_what_is_not_measured_is_never_zero(cluster):
+def test_what_is_not_measured_is_never_zero(machine):
+    machine.nvidia(1, percent=None, power_mw=None, energy_mj=None).cards[0].fail(NOT_SUPPORTED, "DeviceGetMemoryInfo",
+                                                                                 "DeviceGetMemoryInfo_v2")
+    cluster = machine.up(site_conf("gpu:1"))
     job = cluster.stay("--gpus=1")
     assert {gpu[key] for gpu in gpus(cluster) for key in ("utilization_percent", "memory_used_mb", "idle_s")} == {None}
     cluster.end(job)
     assert cluster.history("ConsumedEnergyRaw,TRESUsageInTot", "-Xj", job) == ["|"]
     assert cluster.out("seff", job).splitlines()[-4:] == [
         "GPU Efficiency: not measured", "GPU Memory Utilized: not measured", "GPU Energy: not measured",
-        "GPU n1:0: not measured"]
+        "GPU a:0: not measured"]
 
 
 def test_held_gpus_that_do_nothing_are_flagged_with_the_time(machine):

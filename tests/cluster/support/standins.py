@@ -4,6 +4,7 @@ import json
 import os
 import shutil
 import stat
+from pathlib import Path
 
 from harness import wait_for
 
@@ -14,6 +15,9 @@ TOPOLOGY = "pack:2 numa:1 core:16 pu:1"
 SITE = "GresTypes=gpu,shard\nKillWait=2\nJobAcctGatherFrequency=1\nDefMemPerCPU=500\n"
 NODE = "NodeName=a NodeAddr=localhost Sockets=2 CoresPerSocket=16 RealMemory=256000"
 A100 = "NVIDIA A100-SXM4-80GB"
+# Where version 2 of cgroups is mounted, or None.
+UNIFIED = next((Path(line.split()[1]) for line in Path("/proc/mounts").read_text().splitlines()
+                if line.split()[2] == "cgroup2"), None)
 
 
 def site_conf(gres="gpu:a100:4", more=""):

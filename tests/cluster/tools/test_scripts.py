@@ -16,6 +16,7 @@ def test_the_demo_runs_its_examples_and_cleans_up(site, programs):
     done = demo(site, programs)
     assert done.returncode == 0, done.stdout + done.stderr
     assert "CPU_IDs=" in done.stdout and "COMPLETED" in done.stdout
+    assert "$ berth why" in done.stdout and " shared " in done.stdout
     assert list(site.work.iterdir()) == []
 
 

@@ -5,6 +5,7 @@
 #include <link.h>
 #include <unistd.h>
 
+#include "cmd/doctor/host/gpu_limits.h"
 #include "lib/base/files.h"
 #include "lib/base/sysfs.h"
 #include "lib/model/gres.h"
@@ -174,6 +175,7 @@ void check_nvidia(const struct visit *visit)
         return;
     check_imex(visit);
     const char *driver = driver_version(visit);
+    check_gpu_limits(visit, driver);
     if (!driver)
         return;
     if (check_library(visit, "libnvidia-ml.so", driver))

@@ -109,7 +109,7 @@ static bool emulate_xid(const struct call *call, size_t index, uint32_t number)
     error.xid = call->message->change_gpus->xid;
     peer_send(controller, node->agent, MESSAGE(EMULATED_XID, emulated_xid, &error));
     if (xid_rule(error.xid, controller->cluster->settings.gpu_xids).effect >= XID_FAULT)
-        peer_park(controller, call->peer, call->message, NEWS_OF_NODES);
+        call_park(call, NEWS_OF_NODES);
     else
         call_done(call, arena_printf(&arena, "Xid %u is not a fault by itself; GpuXids=+%u makes it one\n", error.xid,
                                      error.xid));

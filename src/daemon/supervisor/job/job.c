@@ -423,12 +423,12 @@ static void end_set_up(struct job *job)
     obey_control(job);
 }
 
-/* Another user's job may be on the card only because this one was to have a limit. If not, watching will do. */
+/* Another user's job may have come to the card in the trust that this one has a limit. Among one user's jobs, watching
+ * will do. */
 static void go_on_without_limits(struct job *job, const char *cause)
 {
-    GpuCompany company = job->run->job->gpu_company;
     log_line("job %u: %s", job->run->job->id, cause);
-    if (company != GPU_COMPANY__OWN_USER && company != GPU_COMPANY__ANY_USER) {
+    if (job->run->job->gpu_company != GPU_COMPANY__OWN_USER) {
         stop_for_node(job, cause);
         return;
     }
