@@ -160,6 +160,8 @@ static bool run_load(const struct emulate_options *options, struct error *err)
     }
     if (!begin_load(&supervisor, &load, err) || !have_gpus_read(&supervisor, err))
         return false;
+    if (options->for_ms == NEVER) /* a user may have only so many connections */
+        channel_done(&supervisor);
     sleep_until(options->for_ms == NEVER ? NEVER : clock_steady_ms() + options->for_ms);
     return have_gpus_read(&supervisor, err);
 }

@@ -6,6 +6,7 @@
 #include "lib/base/hash.h"
 #include "lib/base/numa.h"
 #include "lib/cgroup/cgroup.h"
+#include "lib/cgroup/control.h"
 #include "lib/cgroup/dmem.h"
 #include "lib/model/job.h"
 #include "lib/model/record.h"
@@ -98,7 +99,7 @@ static bool has_memory_as_numa_node(const struct card *card)
 /* A driver limits only whole cards. One of unknown size gives its jobs no amount to be held to. */
 static bool may_have_limit(const NodeSetup *setup, const struct card *card)
 {
-    return *setup->cgroup_base && card->found->mem_mb && !*card->found->parent &&
+    return cgroup_is_v2(setup->cgroup_base) && card->found->mem_mb && !*card->found->parent &&
            !strcaseeq(named_region(setup, card), OFF) && !has_memory_as_numa_node(card);
 }
 

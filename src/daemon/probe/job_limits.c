@@ -1,13 +1,18 @@
 #include "daemon/probe/job_limits.h"
 
-#include <unistd.h>
-
 #include "daemon/probe/card_limits.h"
 #include "lib/base/bits.h"
 #include "lib/base/dates.h"
 #include "lib/base/log.h"
 #include "lib/cgroup/cgroup.h"
+#include "lib/cgroup/control.h"
 #include "lib/model/cluster.h"
+
+/* False too if it has yet to be made, or has gone. Nothing else is ever written to or removed. */
+static bool is_jobs_cgroup(const char *dir)
+{
+    return text_after(text_base_name(dir), "berth.") && cgroup_is_v2(dir);
+}
 
 static uint64_t *limited_by(ClaimRecord *record, GpuLimit way)
 {
@@ -54,7 +59,7 @@ static bool limit_gpu(struct survey *survey, struct ledger *ledger, ClaimRecord 
 
 bool job_limits_set(struct survey *survey, struct ledger *ledger, ClaimRecord *record, struct error *err)
 {
-    if (!*record->claim->limited_cgroup)
+    if (!is_jobs_cgroup(record->claim->limited_cgroup))
         return FAIL(err, "the job has no cgroup of version 2");
     for (size_t i = 0; i < MIN(record->claim->n_gpus, NODE_MAX_GPUS); i++) {
         if (claim_limit(record, i) < GPU_LIMIT__dmem || limit_gpu(survey, ledger, record, i, err))
@@ -95,7 +100,7 @@ bool job_limits_lift(struct survey *survey, ClaimRecord *record)
 {
     const char *cgroup = record->claim->limited_cgroup;
     struct error err;
-    if (!*cgroup || access(cgroup, F_OK) != 0)
+    if (!is_jobs_cgroup(cgroup))
         return true;
     if (cgroup_is_populated(cgroup))
         return false;

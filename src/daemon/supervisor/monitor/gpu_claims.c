@@ -328,8 +328,10 @@ void gpu_claims_limit(struct gpu_claims *claims)
 void gpu_claims_note_tasks(struct gpu_claims *claims, uint32_t step_id, const struct numbers *pids)
 {
     struct claim *claim = find_claim(claims, step_id);
+    if (!claim)
+        return;
     bool shares = false;
-    EACH_BIT (i, claim ? claim->gpus : 0) {
+    EACH_BIT (i, claim->gpus) {
         Gpu gpu = gpu_as_held(claims->run, claim->step, i);
         shares |= gpu_is_shared(&gpu);
     }
