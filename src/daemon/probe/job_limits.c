@@ -14,16 +14,29 @@ static bool is_jobs_cgroup(const char *dir)
     return text_after(text_base_name(dir), "berth.") && cgroup_is_v2(dir);
 }
 
-static uint64_t *limited_by(ClaimRecord *record, GpuLimit way)
-{
-    return way == GPU_LIMIT__driver ? &record->by_driver : &record->by_dmem;
-}
-
 /* NULL unless its driver may be called. */
 static const struct card *enter_card(struct survey *survey, const Gpu *gpu)
 {
     const struct card *card = survey_find(survey, gpu->uuid);
     return card && !card->is_let_go && survey_enter(survey, card->vendor, card) ? card : NULL;
+}
+
+/* A first try that fails is undone at once, as far as it can be. The claim is not kept for a driver that refuses every
+ * call. */
+static bool try_limit(const NodeSetup *setup, struct ledger *ledger, ClaimRecord *record, size_t place,
+                      const struct card *card, GpuLimit way, struct error *err)
+{
+    const char *cgroup = record->claim->limited_cgroup;
+    uint64_t *limited = way == GPU_LIMIT__driver ? &record->by_driver : &record->by_dmem;
+    bool is_first = !(*limited & BIT(place));
+    *limited |= BIT(place);
+    if (ledger_save(ledger, err) && card_limit_set(setup, card, way, cgroup, record->claim->gpus[place]->part_mb, err))
+        return true;
+    if (is_first) {
+        card_limit_lift(setup, card, way, cgroup, &(struct error){0});
+        *limited &= ~BIT(place);
+    }
+    return false;
 }
 
 /* If the driver's call fails, dmem.max may still do. The error is that of the first. */
@@ -43,11 +56,7 @@ static bool limit_gpu(struct survey *survey, struct ledger *ledger, ClaimRecord 
 
     for (GpuLimit way = best; way >= GPU_LIMIT__dmem; way--) {
         struct error later;
-        *limited_by(record, way) |= BIT(place);
-        if (!ledger_save(ledger, err))
-            return false;
-        if (!card_limit_set(survey_setup(survey), card, way, record->claim->limited_cgroup, gpu->part_mb,
-                            way == best ? err : &later))
+        if (!try_limit(survey_setup(survey), ledger, record, place, card, way, way == best ? err : &later))
             continue;
         if (way != best)
             card_limit_note_failure(of_card, way, err->text);

@@ -130,8 +130,10 @@ def test_a_job_that_waits_for_its_limit_can_be_cancelled_and_one_users_jobs_may_
     assert not card["reserved_mb"]
 
     card.fail(UNKNOWN, "DeviceSetMemoryLimits_v1")
-    assert "it is only watched" in cluster.run("srun", "--gpu-mem=1G", "true").stderr
-    assert gpus(cluster, "enforcement") == ["watch"]
+    done = cluster.run("srun", "--gpu-mem=1G", "sed", "-n", "s|^0::/||p", "/proc/self/cgroup")
+    cluster.wait_idle()
+    assert "it is only watched" in done.stderr and gpus(cluster, "enforcement") == ["watch"]
+    assert not (UNIFIED / done.stdout.strip()).parent.exists()
 
 
 @needs_root
