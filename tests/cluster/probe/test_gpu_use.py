@@ -16,7 +16,7 @@ def test_one_command_shows_who_holds_which_gpu_however_it_was_asked_for(site):
     lines = cluster.out("berth", "gpus").splitlines()
     for index, line in enumerate(lines[1:5]):
         held = rf"allocated +{holder[index]} +{getpass.getuser()} +1:\d\d:\d\d" if index in holder else "free +- +- +-"
-        assert re.fullmatch(rf"a +{index} +a100 +0.0G +0% +1095 +- +{held} +driver( +idle for \S+)?", line)
+        assert re.fullmatch(rf"a +{index} +a100 +0.0G +0% +1095 +- +{held}( +idle for \S+)?", line)
     assert lines[6] == "Free: 1 of 4 a100" and "emulated" in lines[7]
     listed = json.loads(cluster.out("berth", "gpus", "--json"))
     assert [gpu["jobs"] for gpu in listed["gpus"]] == [[holder[i]] if i in holder else [] for i in range(4)]
