@@ -93,6 +93,12 @@ static void tell_stop(const JobInfo *info, Explanation *explanation)
     explain_detail(explanation, "%s", text.data);
 }
 
+/* Its supervisor says how far over it was, which it does not for the machine's own memory. */
+static bool is_over_gpu_part(const Job *job)
+{
+    return job->state == JOB_STATE__OUT_OF_MEMORY && *job->failure;
+}
+
 static void format_cause(struct buf *out, const JobInfo *info, const char *canceller)
 {
     const Job *job = info->job;
@@ -109,7 +115,7 @@ static void format_cause(struct buf *out, const JobInfo *info, const char *cance
         format_minutes(out, job->time_limit_min, SPAN_FULL);
         buf_puts(out, info->spec->time_limit_min ? "" : ", which is the site's since it gave no --time");
     } else if (job->state == JOB_STATE__OUT_OF_MEMORY) {
-        buf_puts(out, "ran out of memory");
+        buf_puts(out, is_over_gpu_part(job) ? "ran out of GPU memory" : "ran out of memory");
     } else if (job->state == JOB_STATE__DEADLINE) {
         buf_puts(out, "could not start in time to end by its --deadline");
     } else if (job->state == JOB_STATE__REQUEUED) {
@@ -157,9 +163,10 @@ static void tell_memory(const JobInfo *info, Explanation *explanation)
     format_megabytes(&text, divide_up(usage.total_rss_kb, 1024));
     buf_puts(&text, info->job->mem_basis ? ", against a limit of " : "; it named no amount, and its share was ");
     format_megabytes(&text, job_given(info->job).mem_mb);
-    if (info->job->state == JOB_STATE__OUT_OF_MEMORY && info->job->mem_basis)
+    bool ran_out = info->job->state == JOB_STATE__OUT_OF_MEMORY && !is_over_gpu_part(info->job);
+    if (ran_out && info->job->mem_basis)
         buf_puts(&text, "; ask for more");
-    else if (info->job->state == JOB_STATE__OUT_OF_MEMORY)
+    else if (ran_out)
         buf_puts(&text, "; such jobs die first when a node runs out, so give --mem");
     else if (over)
         buf_puts(&text, ", which was not enforced");
@@ -199,6 +206,8 @@ void explain_ended(const JobInfo *info, const char *canceller, Explanation *expl
     if (*job->left_behind)
         explain_detail(explanation, "some of its processes could not be killed, and their node was drained: %s",
                        job->left_behind);
+    if (is_over_gpu_part(job))
+        explain_detail(explanation, "%s", job->failure);
     if (info->spec->rebuilt)
         explain_detail(explanation, "%s", info->spec->admin_comment);
     tell_first_failure(info, explanation);

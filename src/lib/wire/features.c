@@ -1,5 +1,7 @@
 #include "lib/wire/features.h"
 
+#include "lib/model/gres.h"
+
 // clang-format off
 static char *const own[] = {
     FEATURE_CORE_SPEC,
@@ -8,6 +10,7 @@ static char *const own[] = {
     FEATURE_EMULATED_WORK,
     FEATURE_FLAG_BITS,
     FEATURE_GPU_LIMITS,
+    FEATURE_GPU_PARTS,
     FEATURE_HETEROGENEOUS,
     FEATURE_HET_STEPS,
     FEATURE_IMEX,
@@ -143,6 +146,29 @@ static bool is_about_x11(const Message *message)
     return message->submit->spec && message->submit->spec->x11;
 }
 
+static bool spec_needs_gpu_parts(const JobSpec *spec)
+{
+    return spec && (*spec->gpu_share || spec_asks_gpu_part(spec));
+}
+
+static bool needs_gpu_parts(const Message *message)
+{
+    switch (message->body_case) {
+    case MESSAGE__BODY_SUBMIT:
+        for (size_t i = 0; i < message->submit->n_components; i++)
+            if (spec_needs_gpu_parts(message->submit->components[i]))
+                return true;
+        return spec_needs_gpu_parts(message->submit->spec);
+    case MESSAGE__BODY_HET_STEP_CREATE:
+        for (size_t i = 0; i < message->het_step_create->n_parts; i++)
+            if (spec_needs_gpu_parts(message->het_step_create->parts[i]->spec))
+                return true;
+        return false;
+    default:
+        return message->body_case == MESSAGE__BODY_STEP_CREATE && spec_needs_gpu_parts(message->step_create->spec);
+    }
+}
+
 static bool is_emulated_work(const Message *message)
 {
     if (message->body_case == MESSAGE__BODY_CHANGE_GPUS)
@@ -201,6 +227,8 @@ void features_list_needed(const Message *message, struct words *needed)
         VEC_PUSH(needed, FEATURE_REBOOT);
     if (is_about_x11(message))
         VEC_PUSH(needed, FEATURE_X11);
+    if (needs_gpu_parts(message))
+        VEC_PUSH(needed, FEATURE_GPU_PARTS);
     if (is_emulated_work(message))
         VEC_PUSH(needed, FEATURE_EMULATED_WORK);
     if (launch)

@@ -27,6 +27,8 @@
 #define FEATURE_FLAG_BITS "flag-bits"
 /* Launch.gpu_limits, where a job on a real node rests on a driver's limit */
 #define FEATURE_GPU_LIMITS "gpu-limits"
+/* a fraction in --gpus, --gpu-mem with no count, and --gpu-share, for the controller */
+#define FEATURE_GPU_PARTS "gpu-parts"
 /* Submit.components, JobRef.offset and Job.het_id */
 #define FEATURE_HETEROGENEOUS "heterogeneous"
 /* StepLaunch.world */
