@@ -155,7 +155,7 @@ static void forget(struct replay *replay, struct replayed_job *job)
     free(job);
 }
 
-/* Changes the job's phase by the table, with all that follows. A job that has finished is freed. */
+/* Changes the job's phase by the table, with all that follows. */
 static void apply_event(struct replay *replay, struct replayed_job *job, enum job_event event)
 {
     enum job_phase before = job->phase;
@@ -179,15 +179,17 @@ static void apply_event(struct replay *replay, struct replayed_job *job, enum jo
                       (double)replay->now);
     if (job->phase == JOB_PENDING)
         enqueue(replay, job);
-    else if (job->phase == JOB_FINISHED)
-        forget(replay, job);
 }
 
-/* A replayed job has no processes, so it is gone as soon as it is stopped. */
+/* A replayed job has no processes, so it is gone as soon as it is stopped. One that has then finished is freed. */
 static void stop_job(struct replay *replay, struct replayed_job *job, enum job_event event)
 {
+    bool has_started = job->phase != JOB_PENDING;
     apply_event(replay, job, event);
-    apply_event(replay, job, JOB_GONE); // NOLINT(clang-analyzer-unix.Malloc): a job that has started finishes only now
+    if (has_started)
+        apply_event(replay, job, JOB_GONE);
+    if (job->phase == JOB_FINISHED)
+        forget(replay, job);
 }
 
 static void submit(struct replay *replay, size_t index)
@@ -288,7 +290,7 @@ static void start_or_leave_out(struct replay *replay, size_t index)
     if (!job || replay->run->results[index].ran)
         return;
     omissions_add(&replay->run->omitted, &replay->run->trace->jobs.items[index], "it could not start when it came", "");
-    apply_event(replay, job, JOB_END);
+    stop_job(replay, job, JOB_END);
 }
 
 static void play(struct replay *replay)
@@ -321,10 +323,7 @@ static void give_up_rest(struct replay *replay)
                   record_enum_name(&reason__descriptor, (int)sched_why(&job->sched)));
         omissions_add(&replay->run->omitted, &replay->run->trace->jobs.items[i], err.text, "");
         replay->run->results[i].ran = false;
-        if (job->phase == JOB_PENDING)
-            apply_event(replay, job, JOB_END);
-        else
-            stop_job(replay, job, JOB_END);
+        stop_job(replay, job, JOB_END);
     }
 }
 

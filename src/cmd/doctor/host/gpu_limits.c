@@ -42,7 +42,8 @@ static void check_controller(const struct visit *visit)
 /* Shards, MPS and GpuSharing=all put several users on a card whether or not it has a limit. */
 static bool users_share_regardless(const struct visit *visit)
 {
-    return visit->node && (visit->node->sharing || visit->cluster->settings.defaults.gpu_sharing == GPU_SHARING_ALL);
+    return visit->cluster && visit->node &&
+           (visit->node->sharing || visit->cluster->settings.defaults.gpu_sharing == GPU_SHARING_ALL);
 }
 
 void check_gpu_limits(const struct visit *visit, const char *nvidia_driver)
