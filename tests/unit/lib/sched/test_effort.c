@@ -40,6 +40,7 @@ struct world {
     struct sched *sched;
     struct job *jobs;
     uint32_t count;
+    uint32_t part_step_mb; /* such that a queue of any length comes down to parts that fit beside the first two */
     uint64_t dice;
     int64_t now;
 };
@@ -120,7 +121,7 @@ static JobSpec next_spec(struct world *world)
     spec.mem_mb = 40000 - world->count;
     if (hardship->wants_parts) {
         spec.gres = "";
-        spec.gpu_mem_mb = 39000 - world->count;
+        spec.gpu_mem_mb = 39000 - world->count * world->part_step_mb;
         spec.mem_mb /= 10;
     }
     spec.time_limit_min = 30000 - world->count;
@@ -140,6 +141,7 @@ static void settle(struct world *world)
 static uint64_t effort_with(const struct hardship *hardship, uint32_t waiting)
 {
     struct world world = world_new(hardship);
+    world.part_step_mb = MANY / waiting;
     JobSpec victim = next_spec(&world);
     victim.qos = "low";
     victim.gres = victim.licenses = "";
