@@ -9,6 +9,7 @@
 #include "cmd/common/tres_catalogue.h"
 #include "lib/model/gpu_parts.h"
 #include "lib/model/job_state.h"
+#include "lib/model/tres.h"
 #include "lib/policy/meter.h"
 #include "lib/policy/sacctmgr/spelling.h"
 #include "lib/policy/tree.h"
@@ -231,7 +232,7 @@ static void add_pair(const struct standing *standing, Limit__Kind kind, const ch
     buf_puts(out, "(");
     if (kind == KIND(GROUP_WALL))
         buf_printf(out, "%.2f", used);
-    else if (limit_kinds[kind].measure == MEASURE_AMOUNT && (streq(tres, "gres/gpu") || text_after(tres, "gres/gpu:")))
+    else if (limit_kinds[kind].measure == MEASURE_AMOUNT && tres_counts_gpus(tres))
         format_gpu_count(out, used * WHOLE_GPU >= 1 ? used : 0); /* parts that come and go may leave a trace */
     else
         buf_printf(out, "%.0f", floor(used));

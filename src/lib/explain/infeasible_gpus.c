@@ -93,6 +93,11 @@ static bool explain_large_part(const struct demand *demand, uint64_t largest_mb,
     uint32_t type = demand->request.slices.type;
     format_megabytes(&asked, demand->request.gpu_mem_mb);
     format_megabytes(&largest, largest_mb);
+    if (largest_mb >= demand->request.gpu_mem_mb)
+        return REFUSE(err, ERR_NODE_CONFIG_UNAVAILABLE,
+                      "--gpu-mem=%s needs a GPU that large on each of its nodes, and too few of those that it may use "
+                      "have one; the largest in partition %s has %s",
+                      asked.data, demand->partition->name, largest.data);
     return REFUSE(err, ERR_NODE_CONFIG_UNAVAILABLE,
                   "--gpu-mem=%s is a part of one GPU, and the largest %s%sGPU in partition %s has %s", asked.data,
                   demand->cluster->gpu_types.items[type], type ? " " : "", demand->partition->name, largest.data);
@@ -118,7 +123,7 @@ static bool explain_gpu_memory(const struct demand *demand, struct error *err)
         return REFUSE(err, ERR_NODE_CONFIG_UNAVAILABLE,
                       "the memory of the GPUs in partition %s is not known; ask for %s", demand->partition->name,
                       is_part ? "a fraction of one, such as --gpus=0.25" : "them by type");
-    if (is_part && !most)
+    if (is_part)
         return explain_large_part(demand, largest, err);
     return REFUSE(err, ERR_NODE_CONFIG_UNAVAILABLE,
                   "in partition %s a node has at most %u %s%sGPU(s) with %" PRIu64

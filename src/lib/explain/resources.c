@@ -135,10 +135,10 @@ static enum gpu_unit gpu_unit_of(const struct request *request)
 static void count_part(const struct fit *fit, struct node_view *view)
 {
     bool is_by_memory = gpu_unit_of(fit->request) == IN_MEGABYTES;
-    uint64_t least = UINT64_MAX;
+    uint64_t least = UINT64_MAX, open = fit_open_gpus(fit);
     EACH_BIT (index, fit_divisible_gpus(fit)) {
         const struct gpu *gpu = &fit->node->gpus[index];
-        uint32_t slices = fit->free->gpus & BIT(index) ? fit->free->slices[index] : 0;
+        uint32_t slices = open & BIT(index) ? fit->free->slices[index] : 0;
         uint64_t free = is_by_memory ? amount_in(slices, gpu->bookable_mb) : slices;
         view->free[RESOURCE_GPUS] = MAX(view->free[RESOURCE_GPUS], free);
         least = MIN(least, request_part_of(fit->request, gpu));

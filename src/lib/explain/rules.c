@@ -3,14 +3,19 @@
 #include <math.h>
 
 #include "lib/explain/words.h"
+#include "lib/model/gpu_parts.h"
 #include "lib/sched/books/limit_uses.h"
 
 static void format_amount(struct buf *out, const struct limit *limit, double amount)
 {
+    const char *tres = limit->record->tres;
+    bool counts_parts = limit->kind->measure < MEASURE_MINUTES && (tres_counts_gpus(tres) || streq(tres, "billing"));
     if (amount > (double)(INT64_C(1) << 44))
         buf_puts(out, "no end of them");
+    else if (counts_parts)
+        format_gpu_count(out, amount);
     else
-        limit_format_value(out, limit->record->kind, limit->record->tres, limit->spent ? floor(amount) : ceil(amount));
+        limit_format_value(out, limit->record->kind, tres, limit->spent ? floor(amount) : ceil(amount));
 }
 
 static void format_use(struct buf *out, const struct limit_excess *excess)

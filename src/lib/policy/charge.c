@@ -28,9 +28,11 @@ static void charge_meter(struct policy *policy, struct meter *meter, const struc
     policy_mark_dirty(policy, meter);
 }
 
-static double count_slices(const struct tres_list *list)
+/* Shards or MPS's units, each as the mean of what one is of its GPU. */
+static double count_as_gpus(const struct policy *policy, const struct tres_list *used, enum sharing unit)
 {
-    return tres_get(list, "gres/shard") + tres_get(list, "gres/mps");
+    const char *name = unit == SHARING_SHARD ? "gres/shard" : "gres/mps";
+    return tres_get(used, name) * (double)policy->divided_gpus[unit] / MAX(tres_get(&policy->totals, name), 1);
 }
 
 /* GPU time is what is shared fairly, unless the site has chosen priorities or billing weights of its own. */
@@ -41,7 +43,7 @@ static double billed_for(const struct policy *policy, const struct partition *pa
     if (!policy->cluster->settings.priority.by_gpu_time || all_gpus == 0 || has_weights)
         return tres_get(used, "billing");
 
-    double slices_in_gpus = count_slices(used) * all_gpus / MAX(count_slices(&policy->totals), 1);
+    double slices_in_gpus = count_as_gpus(policy, used, SHARING_SHARD) + count_as_gpus(policy, used, SHARING_MPS);
     return tres_get(used, "gres/gpu") + slices_in_gpus + tres_get(used, "cpu") * CPU_IN_GPUS;
 }
 

@@ -64,8 +64,12 @@ void policy_free(struct policy *policy)
 static void add_totals(struct policy *policy)
 {
     const struct cluster *cluster = policy->cluster;
-    VEC_EACH (node, &cluster->nodes)
+    memset(policy->divided_gpus, 0, sizeof(policy->divided_gpus));
+    VEC_EACH (node, &cluster->nodes) {
         tres_add_node(&policy->totals, cluster, node);
+        for (uint32_t gpu = 0; gpu < node->gpu_count; gpu++)
+            policy->divided_gpus[node->sharing] += node->gpus[gpu].units > 0;
+    }
     policy->partition_totals = xcalloc(cluster->partitions.count + 1, sizeof(struct tres_list));
     policy->max_job_factor = 0;
     VEC_EACH (partition, &cluster->partitions) {

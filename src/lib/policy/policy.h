@@ -50,6 +50,7 @@ struct policy {
     struct numbers submitted; /* for each limit counter, the jobs that wait or run */
     bool has_new_points;      /* an assoc_policy has been changed, or made for a member not yet weighed */
     struct tres_list totals, *partition_totals;
+    size_t divided_gpus[SHARING_PART]; /* how many the site has divided into shards, and for MPS */
     uint32_t max_assoc_priority, max_qos_priority, max_job_factor;
 
     /* What jobs may still point to. */

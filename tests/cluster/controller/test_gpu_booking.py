@@ -3,7 +3,7 @@
 import json
 
 import pytest
-from harness import DAEMON, NOBODY, needs_root
+from harness import DAEMON, NOBODY, needs_root, wait_for
 
 CONF = """\
 GresTypes=gpu,shard
@@ -68,6 +68,7 @@ def test_what_no_card_can_give_is_refused_with_what_there_is(site):
     for options, words in [
         ("--gpu-mem=81G", "the largest GPU in partition all has 80G"), ("--gpu-mem=0", "at least 1M"),
         ("--gpus=t4_16gb:0.1 --gpu-mem=20G", "the largest t4_16gb GPU in partition all has 16G"),
+        ("-N2 --gpu-mem=20G", "on each of its nodes"),
         ("--gpus=1.5", "less than 1"), ("--gpus=0.0", "0.001"), ("--gpus=0.0009", "0.001"), ("--gpus=0.5.5", "0.5.5"),
         ("--gpus=v100:0.5", "there is no type v100"), ("-pwhole --gpus=0.5", "GpuSharing=no"),
         ("-pwhole --gpu-mem=1G", "--gpus=1"), ("-podd --gpu-mem=1G", "--gpus=0.25"), ("-N2 --gpus=0.5", "one node"),
@@ -121,6 +122,59 @@ def test_a_stream_of_parts_does_not_starve_a_whole_card(site, limits):
     assert site.field(later, "%T") == "PENDING"
 
 
+@pytest.mark.parametrize("lasting", ["--gpus=1", "--gpus=0.9"])
+def test_nor_when_an_old_job_with_no_time_limit_has_another_card(site, lasting):
+    site.up(OPEN_CONF + "SchedulerParameters=bf_resolution=1\n")
+    site.stay("-wbig", lasting)
+    first = site.stay("-wbig", "--gpus=0.25")
+    whole = submit(site, "-wbig", "--gpus=1")
+    later = submit(site, "-wbig", "--gpus=0.25")
+    assert blockers(site, later) == {"priority": [whole]}
+    site.end(first)
+    site.wait_state(whole, "RUNNING")
+
+
+def test_the_card_that_is_being_emptied_stays_the_same(site):
+    site.up(OPEN_CONF + "SchedulerParameters=bf_resolution=1\n")
+    older, younger = [site.stay("-wbig", "--gpus=0.6") for _ in range(2)]
+    whole = submit(site, "-wbig", "--gpus=1")
+    later = [site.stay("-wbig", "--gpus=0.3")]
+    site.end(older)
+    later.append(site.stay("-wbig", "--gpus=0.3"))
+    assert cards(site) == {"big:0": later, "big:1": [younger]}
+    site.end(younger)
+    site.wait_state(whole, "RUNNING")
+
+
+def test_an_exclusive_job_waits_for_a_card_that_a_suspended_one_shares(site):
+    site.up(OPEN_CONF)
+    holder = site.stay("-pone", "--gpus=0.5")
+    site.run("scontrol", "suspend", holder)
+    late = [submit(site, "-pone", "--exclusive", option) for option in ["--gpus=0.25", "--gres=shard:1"]]
+    assert [site.field(job, "%T") for job in late] == ["PENDING"] * 2
+    assert blockers(site, late[0]) == {"gpu_memory": [holder]}
+    site.end(holder)
+    site.wait_state(late[0], "RUNNING")
+    assert cards(site) == {"small:0": late[:1]}
+
+
+def test_a_card_that_turns_out_smaller_takes_no_more_parts(site):
+    site.up(OPEN_CONF)
+    holder = site.stay("-pone", "--gpu-mem=6G")
+    site.configure(OPEN_CONF.replace("t4_16gb", "t4_8gb"))
+    site.run("scontrol", "reconfigure")
+    late = submit(site, "-pone", "--gpu-mem=4G")
+    assert site.field(late, "%T") == "PENDING"
+    site.end(holder)
+    site.wait_state(late, "RUNNING")
+
+
+def test_why_counts_only_the_card_that_a_node_with_mps_shares(site):
+    site.up(OPEN_CONF.replace("shard", "shard,mps", 1).replace("a100_80gb:2", "a100_80gb:2,mps:200"))
+    site.stay("-wbig", "--gpus=0.75")
+    assert "0.25 of one GPU free at most" in why(site, submit(site, "-wbig", "--gpus=0.5"))["blockers"][0]["message"]
+
+
 def test_preemption_takes_no_more_parts_than_are_needed(site):
     site.up(OPEN_CONF)
     jobs = [site.stay("-pone", f"--gpu-mem={size}G") for size in [2, 8, 2, 4]]
@@ -139,6 +193,18 @@ def test_a_limit_steers_an_amount_of_memory_to_a_card_of_which_it_is_less(site):
     second = site.stay("-Alab", "--gpu-mem=12G")
     assert (cards(site)["big:0"], cards(site)["big:1"]) == ([first], [second])
     assert site.field(submit(site, "-Alab", "--gpu-mem=12G"), "%r") == "AssocGrpGRES"
+    late = submit(site, "-Alab", "--gpus=0.1")
+    assert "1.95 in use, and it needs 0.1 more" in why(site, late)["blockers"][0]["message"]
+    site.stay("-Alab", "--gpus=0.05")
+
+
+def test_a_limit_steers_it_past_cards_of_many_sizes(site):
+    nodes = "".join(f"NodeName=n{size} CPUs=4 RealMemory=900 Weight={size} Gres=gpu:x_{size}gb:1\n"
+                    for size in range(10, 70, 10))
+    site.up(f"GresTypes=gpu\nAccountingStorageEnforce=limits\n{nodes}PartitionName=p Nodes=ALL Default=YES\n")
+    site.run("sacctmgr", "-i", "add", "account", "lab", "MaxTRESMins=gres/gpu=1")
+    site.run("sacctmgr", "-i", "add", "user", site.out("id", "-un"), "account=lab")
+    assert site.share(site.stay("-Alab", "-t10", "--gpu-mem=6G")).node == "n60"
 
 
 def test_parts_that_each_bill_less_than_one_still_count_against_a_limit(site):
@@ -148,3 +214,16 @@ def test_parts_that_each_bill_less_than_one_still_count_against_a_limit(site):
     for _ in range(2):
         site.stay("-Alab", "-ppaid", "--gpus=0.4")
     assert site.field(submit(site, "-Alab", "-ppaid", "--gpus=0.4"), "%r") == "AssocGrpBilling"
+
+
+def test_a_shard_counts_in_fair_share_as_its_part_of_a_card_however_many_others_there_are(site):
+    site.up(CONF.replace("PriorityType=priority/basic\n", ""))
+    for account, option in [("less", "--gres=shard:1"), ("more", "--gpus=1")]:
+        site.run("sacctmgr", "-i", "add", "account", account)
+        site.run("sacctmgr", "-i", "add", "user", site.out("id", "-un"), f"account={account}")
+        site.stay("-A", account, option)
+
+    def usage():
+        return dict(line.split("|") for line in site.out("sshare", "-nPU", "-o", "account,normusage").split())
+
+    wait_for(lambda: float((now := usage())["less"]) < float(now["more"]))

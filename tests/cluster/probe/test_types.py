@@ -13,8 +13,12 @@ def test_a_plainer_name_serves_jobs_and_limits_where_one_product_fits(machine, g
     assert cluster.out("srun", "--gpus=rtx_4070:2", "echo", "ran") == "ran"
     if gres == "gpu:auto":
         cluster.run("sacctmgr", "-i", "modify", "qos", "normal", "set", "GrpTRES=gres/gpu:rtx_4070=1")
-        cluster.stay("--gpus=1")
-        assert cluster.field(cluster.submit("--gpus=1"), "%r") == "QOSGrpGRES"
+        whole = cluster.stay("--gpus=1")
+        assert cluster.field(late := cluster.submit("--gpus=1"), "%r") == "QOSGrpGRES"
+        cluster.end(late)
+        cluster.end(whole)
+        cluster.wait_state(cluster.submit("--gpus=0.6", wrap="exec sleep infinity"), "RUNNING")
+        assert cluster.field(cluster.submit("--gpus=0.6"), "%r") == "QOSGrpGRES"
 
 
 def test_it_means_only_its_own_product_where_there_is_one(machine):

@@ -119,6 +119,9 @@ void job_record_alloc(const struct cluster *cluster, const struct alloc *alloc, 
 
 static bool is_divided_as_it_was(const struct gpu *declared, const NodeAlloc *node_alloc, const Gpu *gpu)
 {
+    uint64_t now_mb = MAX(amount_in(gpu_billionths(node_alloc, gpu), declared->bookable_mb), 1);
+    if (declared->bookable_mb && now_mb < gpu->part_mb) /* the card has become smaller */
+        return false;
     return node_alloc_sharing(node_alloc) == SHARING_PART ||
            (gpu->index < node_alloc->n_all_slices && declared->units == node_alloc->all_slices[gpu->index]);
 }

@@ -5,6 +5,7 @@
 #include "lib/format/jobs/job_usage.h"
 #include "lib/format/jobs/job_values.h"
 #include "lib/format/slurm_values.h"
+#include "lib/model/tres.h"
 
 #define SPEC(member) offsetof(JobSpec, member)
 
@@ -41,7 +42,7 @@ static int tres_id(const char *name)
 static void add_tres(json_t *list, const char *name, double count)
 {
     size_t size = strcspn(name, "/");
-    bool is_part = (streq(name, "gres/gpu") || text_after(name, "gres/gpu:")) && count > (double)(json_int_t)count;
+    bool is_part = tres_counts_gpus(name) && count > (double)(json_int_t)count;
     json_array_append_new(list, json_pack("{ss% so si so}", "type", name, size, "name",
                                           json_text(name + size + !!name[size]), "id", tres_id(name), "count",
                                           is_part ? json_real(count) : json_integer((json_int_t)count)));

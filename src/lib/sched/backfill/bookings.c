@@ -255,6 +255,9 @@ static bool still_holds(const struct bookings *bookings, struct booking *booking
 /* A time is of use to the booking only if it is before this. */
 static int64_t time_to_beat(const struct bookings *bookings, const struct booking *booking)
 {
+    /* Cards that it leaves open soon have younger parts than its own, so following those would empty none. */
+    if (is_placed(booking) && booking->allocs->start >= FAR_FUTURE && booking->allocs->start < AFTER_PARTS)
+        return FAR_FUTURE;
     /* A small gain is not worth moving every booking behind. The job is still started as soon as it can be. */
     if (is_placed(booking))
         return booking->allocs->start + 1 - bookings->view->cluster->settings.plan_resolution_s;

@@ -153,7 +153,8 @@ bool limit_counters_find_excess(const struct books_view *books, const struct sha
     if (broke_when_placed) {
         if (!breaks_as_asked) {
             shape_place_smallest(shape, books, &own.placement);
-            excess->wanted = MAX(1, limit_wanted_as_placed(limit, &own, books->cluster));
+            double as_placed = limit_wanted_as_placed(limit, &own, books->cluster);
+            excess->wanted = as_placed > 0 ? as_placed : 1;
         }
         return true;
     }

@@ -134,6 +134,7 @@ struct narrowing {
     /* Copies of those, made only when they have to change. */
     struct demand *own_demand;
     struct pool *own_pools;
+    size_t sizes_left_out; /* of GPUs; there are only so many, so each earns another try */
 };
 
 static void narrowing_done(struct narrowing *narrowing)
@@ -178,8 +179,10 @@ static bool narrow(struct narrowing *narrowing, const struct window *window, con
     }
     const struct request *request = &narrowing->demand->request;
     bool is_by_memory = request->slices.sharing == SHARING_PART && request->gpu_mem_mb && !request->exclusive;
-    if (is_by_memory && (tres_counts_gpus(limit->record->tres) || streq(limit->record->tres, "billing")))
+    if (is_by_memory && (tres_counts_gpus(limit->record->tres) || streq(limit->record->tres, "billing"))) {
+        narrowing->sizes_left_out++;
         return keep_to_larger_gpus(window, narrowing->demand, own_pools(narrowing));
+    }
     if (limit_counts_nodes(limit) && limit->counter != NO_COUNTER) {
         keep_to_counted_nodes(window, limit, own_pools(narrowing));
         return true;
@@ -195,7 +198,7 @@ bool place_within_limits(const struct window *window, const struct demand *deman
     if (window->ignores_sleep)
         own_demand(&narrowing)->sleep = NULL;
     *breach = (struct breach){0};
-    for (size_t tries = 0; tries < MAX_TRIES; tries++) {
+    for (size_t tries = 0; tries < MAX_TRIES + narrowing.sizes_left_out; tries++) {
         if (!place_on_candidates(narrowing.demand, narrowing.candidates, &window->own->placement))
             break;
         struct breach latest = check_placement(window);

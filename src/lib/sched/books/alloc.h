@@ -10,8 +10,12 @@
 #include "lib/sched/place/place.h"
 #include "lib/sched/sched_job.h"
 
-/* For planning, jobs with no time limit are taken to end after this time, the oldest first. */
+/* For planning, jobs with no time limit are taken to end after this time.
+ *
+ * Those with parts of GPUs go first, the youngest first. A job that needs a whole card is then booked where parts come
+ * and go, which is where later ones must be kept off. The other jobs go after AFTER_PARTS, the oldest first. */
 #define FAR_FUTURE (INT64_C(1) << 56)
+#define AFTER_PARTS (FAR_FUTURE + (INT64_C(1) << 33))
 
 /* What an alloc adds to one counter. A counter sums what several jobs use of a licence, or of what a limit counts. */
 struct limit_use {
@@ -81,7 +85,8 @@ struct pool alloc_freed_by_preemption(const struct alloc *alloc, const struct pa
 static inline int64_t alloc_end(const struct alloc *alloc, int64_t now)
 {
     if (alloc->end == NEVER && alloc->kind == ALLOC_HELD)
-        return FAR_FUTURE + alloc->job_id;
+        return alloc->tenant.terms.gpu_company ? FAR_FUTURE + (UINT32_MAX - alloc->job_id)
+                                               : AFTER_PARTS + alloc->job_id;
     return MAX(alloc->end, now);
 }
 

@@ -52,11 +52,14 @@ static void list_limited(const struct alloc *alloc, const struct cluster *cluste
     SCOPED(arena, arena);
     alloc_list_tres(alloc, cluster, list);
     VEC_EACH (part, &alloc->placement) {
-        EACH_BIT (index, part->pool.gpus) {
-            const struct gpu *gpu = &cluster->nodes.items[part->node].gpus[index];
+        const struct node *node = &cluster->nodes.items[part->node];
+        bool has_part = part->sharing == SHARING_PART;
+        EACH_BIT (index, has_part ? first_bits(node->gpu_count) : part->pool.gpus) {
+            const struct gpu *gpu = &node->gpus[index];
             uint32_t former = gpu->found_types[FORMER_TYPE];
             if (gpu->type && former && former != gpu->type)
-                tres_add(list, arena_printf(&arena, "gres/gpu:%s", cluster->gpu_types.items[former]), 1);
+                tres_add(list, arena_printf(&arena, "gres/gpu:%s", cluster->gpu_types.items[former]),
+                         has_part ? (double)part->pool.slices[index] / WHOLE_GPU : 1);
         }
     }
 }

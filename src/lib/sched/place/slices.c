@@ -9,10 +9,11 @@ uint64_t fit_divisible_gpus(const struct fit *fit)
     return want->sharing == fit->node->sharing ? gpus : 0;
 }
 
-/* A GPU that another job has whole cannot be shared. */
-static uint64_t open_gpus(const struct fit *fit)
+uint64_t fit_open_gpus(const struct fit *fit)
 {
     uint64_t open = fit->free->gpus & fit_divisible_gpus(fit);
+    if (fit->request->exclusive) /* it is given whole GPUs instead */
+        return open & pool_whole_gpus(fit->free, fit->node);
     uint64_t shared = fit->node->shares_one_gpu ? pool_shared_gpus(fit->free, fit->node) : 0;
     return shared ? open & shared : open;
 }
@@ -72,7 +73,7 @@ uint64_t fit_take_slices(const struct fit *fit, struct portion portion, const st
 {
     const struct slice_want *want = &fit->request->slices;
     uint64_t missing = MAX(want->per_node, (uint64_t)want->per_task * portion.tasks), gpus = 0;
-    uint64_t open = open_gpus(fit);
+    uint64_t open = fit_open_gpus(fit);
     bool apart = want->apart && want->per_task && !want->per_node;
     /* A task's slices stay on one GPU. */
     uint64_t piece = apart || want->split ? MAX(want->per_node ? 1 : want->per_task, 1) : missing;

@@ -6,6 +6,8 @@
 
 /* The node's GPUs of which the request could have a part, free or not. */
 uint64_t fit_divisible_gpus(const struct fit *fit);
+/* Those of them that it may join as things stand, if they have room. */
+uint64_t fit_open_gpus(const struct fit *fit);
 /* How many of the request's units one of those has free. For a SHARING_PART that is 1 if the part fits. */
 uint64_t fit_free_units(const struct fit *fit, uint32_t gpu);
 
