@@ -362,6 +362,8 @@ static bool add_rules(struct builder *builder)
         return REFUSE(builder->err, ERR_INVALID_GRES, "--gpu-mem cannot go with --gpus=0");
     if (spec->gpu_mem_mb && !request_uses_gpus(request) && !add_part(builder, "", 0))
         return false;
+    if (*spec->gpu_share && !streq(spec->gpu_share, "pack") && !streq(spec->gpu_share, "spread"))
+        return REFUSE(builder->err, ERR_INVALID_GRES, "--gpu-share takes pack or spread");
     if (request->slices.sharing && !suits_slices(builder))
         return false;
     request->gpu_mem_mb = spec->gpu_mem_mb;

@@ -44,4 +44,4 @@ def test_sim_reads_sacct_with_every_field_quoted(site):
     (site.work / "trace").write_text("".join("|".join(f'"{cell}"' for cell in row) + "\n" for row in rows))
     report = site.out("berth", "sim", "--conf", site.conf, "--trace", "trace", "--json", "--jobs-out", "out.csv")
     assert json.loads(report)["trace"]["jobs"] == 2
-    assert (site.work / "out.csv").read_text().splitlines()[1:] == ["1,100,100,160,1,", "2,130,130,140,1,"]
+    assert (site.work / "out.csv").read_text().splitlines()[1:] == ["1,100,100,160,1,,n1", "2,130,130,140,1,,n1"]

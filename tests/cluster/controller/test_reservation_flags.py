@@ -76,3 +76,14 @@ def test_allowed_partitions_bind_all_but_root(site):
     assert "Access denied" in site.refusal("sbatch", "--reservation=r", "-pp", "--wrap=true", user=DAEMON)
     assert site.out("srun", "--reservation=r", "-pq", "printenv", "SLURMD_NODENAME", user=DAEMON) == "n4"
     assert site.out("srun", "--reservation=r", "-pp", "printenv", "SLURMD_NODENAME") == "n3"
+
+
+def test_a_job_in_a_reservation_does_not_wait_for_one_that_is_booked_for_after_it(site):
+    site.up("PriorityType=priority/basic\n" + NODES)
+    reserve(site, "Nodes=n4")
+    site.stay("-pp", "-N3", "--exclusive", "-t90")
+    outside = site.submit("-pq", "-t10")
+    site.run("scontrol", "update", "partition=q", "nodes=n[3-4]")
+    wait_for(lambda: site.field(outside, "%Y"), "n4")
+    site.end(site.stay("-pq", "--reservation=r", "--exclusive"))
+    wait_for(lambda: site.field(outside, "%T %Y"), "PENDING n4")

@@ -19,6 +19,10 @@ static inline bool gives_way_to(const struct alloc *own, const struct alloc *oth
         return gives_way_to_reservation(own, other->reservation);
     if (other->job == own->job)
         return other->kind == ALLOC_TRIED;
+    /* A reservation ends its jobs, so those that are booked for afterwards are no reason to leave it idle. */
+    if (own->reservation && !reservation_lets_roam(own->reservation) && other->kind == ALLOC_BOOKED &&
+        other->reservation != own->reservation && other->start >= own->reservation->alloc.end)
+        return false;
     bool is_ahead = other->rank < own->rank && other->is_entered;
     if (!is_ahead && other->kind != ALLOC_PREEMPTING)
         return false;

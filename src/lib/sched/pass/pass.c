@@ -13,7 +13,7 @@ struct pass {
     struct pass_bounds bounds;
     size_t start_count;
     bool has_freed_room; /* which the jobs that it has gone past must be offered first */
-    bool met_preemptor;  /* a job that may preempt, and so need not keep clear of every booking */
+    bool met_privilege;  /* a job that need not keep clear of every booking */
 };
 
 static void note_hindrance(struct pass *pass, enum hindrance hindrance)
@@ -26,11 +26,20 @@ static void wake_by(struct pass *pass, int64_t time)
     pass->report.wake_at = MIN(pass->report.wake_at, time);
 }
 
+/* One that may preempt can, and so can one that has a reservation; see window.h. */
+static bool may_take_bookings(const struct shape *shape)
+{
+    EACH_MEMBER (member, shape)
+        if (shape_reservation(member))
+            return true;
+    return shape_may_preempt(shape);
+}
+
 /* Takes over the alloc's memory. */
 static void hold(struct pass *pass, struct sched_job *job, struct alloc *alloc)
 {
-    /* The job may put a blocked job over a limit, or take what was booked for one that it could preempt. */
-    if (backfill_next_rank(pass->parts->backfill) && (alloc->limit_uses.count || shape_may_preempt(alloc->shape)))
+    /* The job may put a blocked job over a limit, or take what was booked for one. */
+    if (backfill_next_rank(pass->parts->backfill) && (alloc->limit_uses.count || may_take_bookings(alloc->shape)))
         pass->report.is_unsettled = true;
     parts_hold(pass->parts, job, alloc);
     *alloc = (struct alloc){0};
@@ -242,8 +251,8 @@ static struct pending_cause try_job(struct pass *pass, struct ticket *ticket, st
 {
     const struct sched_parts *parts = pass->parts;
     SCOPED(start_attempt, attempt);
-    if (shape_may_preempt(ticket->shape))
-        pass->met_preemptor = true;
+    if (may_take_bookings(ticket->shape))
+        pass->met_privilege = true;
     begin_attempt(parts, &attempt, ticket->shape, ticket, pass->now, backfill_next_rank(parts->backfill));
     struct pending_cause cause = decide(pass, &attempt, finding);
     wake_by(pass, attempt.retry_at);
@@ -332,7 +341,7 @@ struct pass_report pass_run(const struct sched_parts *parts, int64_t now, bool i
         note_hindrance(&pass, HINDERED_BY_LIMITS);
     if (!walk_queue(&pass)) {
         preempt_end_pass(parts->preempt);
-        bookings_end_pass(parts->bookings, !pass.met_preemptor);
+        bookings_end_pass(parts->bookings, !pass.met_privilege);
         pass.report.is_unsettled = true;
         return pass.report;
     }
@@ -348,7 +357,7 @@ struct pass_report pass_run(const struct sched_parts *parts, int64_t now, bool i
     preempt_resume_jobs(parts->preempt);
 
     cancel_stale_bookings(&pass);
-    bookings_end_pass(parts->bookings, !pass.met_preemptor);
+    bookings_end_pass(parts->bookings, !pass.met_privilege);
     VEC_EACH (reservation, &parts->view->reservations)
         if ((*reservation)->alloc.end > now)
             wake_by(&pass, (*reservation)->alloc.end);
