@@ -14,6 +14,7 @@
 #include "lib/wire/socket.h"
 
 enum { FIRST_RESTART_MS = 10, MAX_DOUBLINGS = 12, FAILURES_TO_TELL = 3, SKIP_PERIODS = 60 };
+enum { DEATHS_TO_BLAME = 3, PROVEN_MS = 1000 };
 
 struct probe_watchdog {
     struct arena arena;
@@ -27,6 +28,8 @@ struct probe_watchdog {
     struct buf busy;     /* what the probe is calling on */
     VEC(char *) skipped; /* on the heap: what has hung or crashed a probe */
     unsigned failures;   /* in a row, with nothing to blame */
+    unsigned deaths;     /* in calls, since a probe last worked for a while */
+    uint64_t well_at_ms; /* when this probe first reported; or 0 */
     uv_timer_t deadline, restart, end_of_skipping;
 };
 
@@ -102,7 +105,6 @@ static void skip_what_was_called(struct probe_watchdog *watchdog)
 {
     log_line("the GPU probe was lost in a call to %s, which is left alone for now", watchdog->busy.data);
     VEC_PUSH(&watchdog->skipped, xstrdup(watchdog->busy.data));
-    buf_resize(&watchdog->busy, 0);
     uint64_t period_ms = (uint64_t)MAX(watchdog->setup->sample_period_s, 1) * 1000;
     uv_timer_start(&watchdog->end_of_skipping, on_end_of_skipping, period_ms * SKIP_PERIODS, 0);
 }
@@ -116,17 +118,27 @@ static void tell_silence(const struct probe_watchdog *watchdog)
     watchdog->listener(watchdog->context, &health);
 }
 
-static void on_probe_lost(void *context)
+/* A busy probe is mostly in a call, so one death there may be no more than a kill. A driver that crashes does so again.
+ */
+static void replace_probe(struct probe_watchdog *watchdog, bool has_hung)
 {
-    struct probe_watchdog *watchdog = context;
     watchdog->probe = NULL;
     uv_timer_stop(&watchdog->deadline);
-    if (watchdog->busy.size)
+    if (watchdog->well_at_ms && uv_now(watchdog->restart.loop) - watchdog->well_at_ms >= PROVEN_MS)
+        watchdog->deaths = 0;
+    watchdog->well_at_ms = 0;
+    if (watchdog->busy.size && (has_hung || ++watchdog->deaths >= DEATHS_TO_BLAME))
         skip_what_was_called(watchdog);
-    else if (++watchdog->failures >= FAILURES_TO_TELL)
+    else if (!watchdog->busy.size && ++watchdog->failures >= FAILURES_TO_TELL)
         tell_silence(watchdog);
+    buf_resize(&watchdog->busy, 0);
     uint64_t pause_ms = (uint64_t)FIRST_RESTART_MS << MIN(watchdog->failures, MAX_DOUBLINGS);
     uv_timer_start(&watchdog->restart, on_restart, pause_ms, 0);
+}
+
+static void on_probe_lost(void *watchdog)
+{
+    replace_probe(watchdog, false);
 }
 
 static void list_probe(const void *pid_path, struct numbers *pids)
@@ -144,7 +156,7 @@ static void on_deadline(uv_timer_t *timer)
     /* One that is stuck in a driver may never let go of its socket. */
     unlink(watchdog->socket_path);
     link_close(watchdog->probe);
-    on_probe_lost(watchdog);
+    replace_probe(watchdog, true);
 }
 
 static void on_probe_message(void *context, Message *message)
@@ -152,6 +164,8 @@ static void on_probe_message(void *context, Message *message)
     struct probe_watchdog *watchdog = context;
     if (message->body_case == MESSAGE__BODY_HEALTH) {
         watchdog->failures = 0;
+        if (!watchdog->well_at_ms)
+            watchdog->well_at_ms = uv_now(watchdog->restart.loop);
         watchdog->listener(watchdog->context, message->health);
     } else if (message->body_case == MESSAGE__BODY_BUSY) {
         buf_resize(&watchdog->busy, 0);

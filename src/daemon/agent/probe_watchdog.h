@@ -1,8 +1,8 @@
 /* Keeps the node's GPU probe running, and passes on what it says.
  *
- * Before each call to a driver, the probe names what it is calling on. If the call overruns its deadline, or the probe
- * crashes, another is started and told to leave that card or driver alone for a while. An emulated node gets a probe
- * only once its GPUs are set, read or given work, since one machine may hold thousands of them. */
+ * Before each call to a driver, the probe names what it is calling on. If the call overruns its deadline, or three
+ * probes in a row die in calls, another is started and told to leave that card or driver alone for a while. An emulated
+ * node gets a probe only once its GPUs are set, read or given work, since one machine may hold thousands of them. */
 #pragma once
 
 #include "lib/net/link.h"

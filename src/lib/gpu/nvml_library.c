@@ -51,6 +51,15 @@ bool nvml_load(struct error *err)
     NVML_LIMIT_CALLS(FIND)
     FIND(ErrorString)
 #undef FIND
+    /* NVIDIA's reference now has only the later names. They come second, as early 535 drivers give them a longer
+     * struct. */
+#define FIND_LATER(name)                                                                                               \
+    if (!nvml.name##_v2)                                                                                               \
+        *(void **)&nvml.name##_v2 = dlsym(library.handle, "nvml" #name "_v3");
+    FIND_LATER(DeviceGetComputeRunningProcesses)
+    FIND_LATER(DeviceGetGraphicsRunningProcesses)
+    FIND_LATER(DeviceGetMPSComputeRunningProcesses)
+#undef FIND_LATER
     return true;
 }
 

@@ -193,10 +193,14 @@ def test_settings_are_restored_whatever_is_killed(machine, killed):
 
 def test_a_setting_made_just_before_the_probe_dies_is_undone(machine):
     cluster, [card] = machine.nvidia(1).up(site_conf("gpu:1")), machine.cards
-    card.fail("crash", "AfterChange")
-    cluster.run("srun", "--gpus=1", "--gpu-freq=low", "true")
+    card.fail("hang", "AfterChange")
+    srun = cluster.start("srun", "--gpus=1", "--gpu-freq=low", "true")
+    wait_for(lambda: bool(card["hung"]))
+    card.fail("crash")  # the next probes too
+    os.kill(card["hung"], signal.SIGKILL)
+    assert srun.wait() == 0
     assert card["locked_core"] == 210 and gpus(cluster, "state") == ["unresponsive"]
-    card.fail(None, "AfterChange")
+    card.set(**{"fail": None, "fail.AfterChange": None})
     cluster.kill("a")
     cluster.run("berth", "up")
     wait_for(lambda: card["locked_core"], None)

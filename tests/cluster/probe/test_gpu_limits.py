@@ -49,6 +49,17 @@ def supervisor_of(pid):
     return os.getsid(pid)
 
 
+def submit_while_limits_hang(machine, script):
+    """Returns when the probe is stuck in the call for this job's limit. The next probe will not be."""
+    [card] = machine.cards
+    card.set(hung=None)
+    card.fail("hang", "DeviceSetMemoryLimits_v1")
+    job = machine.cluster.submit("--gpu-mem=1G", "--no-requeue", wrap=script)
+    wait_for(lambda: bool(card["hung"]))
+    card.fail(None, "DeviceSetMemoryLimits_v1")
+    return job
+
+
 @needs_root
 @needs_v2
 @pytest.mark.parametrize("back_end, kernel", [("misc", None), pytest.param("misc", "misc", marks=needs_preload),
@@ -101,6 +112,34 @@ def test_no_reservation_is_left_whoever_is_killed(machine):
 
 @needs_root
 @needs_v2
+def test_a_job_that_waits_for_its_limit_outlasts_the_probe_and_the_agent(machine):
+    cluster = machine.nvidia(1).limits("misc").up(site_conf("gpu:1"))
+    [card] = machine.cards
+    for kills_agent in (False, True):
+        job = submit_while_limits_hang(machine, f"{alloc(machine)} 100 >{kills_agent}")
+        if kills_agent:
+            cluster.kill("a")
+        os.kill(card["hung"], signal.SIGKILL)
+        if kills_agent:
+            wait_for(lambda: is_alive(card["hung"]), False)
+            cluster.run("berth", "up", "--conf", cluster.conf)
+        cluster.wait_idle()
+        assert cluster.field(job, "%T") == "COMPLETED" and cluster.wait_file(str(kills_agent)).endswith(" 1024")
+
+    # Only the probe removes a limited group, so none may be made that it has not heard of.
+    first, pid, _ = hold(machine, 100, "--gpu-mem=1G")
+    group, probe = group_of(pid), probe_of(cluster)
+    with frozen(probe):
+        job = cluster.submit("--gpu-mem=1G")
+        wait_for((cluster.state / f"nodes/a/{job}.0.sock").exists)
+        cluster.run("scancel", job)
+        wait_for((cluster.state / f"nodes/a/{job}.0.journal").exists)
+        assert not group.with_name(group.name.replace(f".{first}.0", f".{job}.0")).exists()
+    cluster.wait_state(job, "CANCELLED")
+
+
+@needs_root
+@needs_v2
 def test_a_job_whose_limit_fails_does_not_run_beside_another_user(machine):
     cluster = machine.nvidia(1).limits("misc").up(site_conf("gpu:1"))
     first = hold(machine, 100, "--gpu-mem=1G", user=NOBODY)[0]
@@ -120,14 +159,12 @@ def test_a_job_whose_limit_fails_does_not_run_beside_another_user(machine):
 def test_a_job_that_waits_for_its_limit_can_be_cancelled_and_one_users_jobs_may_do_without(machine):
     cluster = machine.nvidia(1).limits("misc").up(site_conf("gpu:1", "GpuSharing=user"))
     [card] = machine.cards
-    with frozen(probe_of(cluster)):
-        job = cluster.submit("--gpu-mem=1G", wrap="touch ran")
-        journal = cluster.state / f"nodes/a/{job}.0.journal"
-        wait_for(lambda: journal.exists() and journal.stat().st_size > 0)
-        cluster.run("scancel", job)
-        wait_for(lambda: cluster.field(job, "%T"), "COMPLETING")
+    job = submit_while_limits_hang(machine, "touch ran")
+    cluster.run("scancel", job)
+    wait_for(lambda: cluster.field(job, "%T"), "COMPLETING")
+    os.kill(card["hung"], signal.SIGKILL)
     cluster.wait_state(job, "CANCELLED")
-    assert not card["reserved_mb"]
+    assert not card["reserved_mb"] and not (cluster.work / "ran").exists()
 
     card.fail(UNKNOWN, "DeviceSetMemoryLimits_v1")
     done = cluster.run("srun", "--gpu-mem=1G", "sed", "-n", "s|^0::/||p", "/proc/self/cgroup")
@@ -272,3 +309,12 @@ def test_each_job_and_step_on_a_shared_card_has_its_own_figures(machine):
     assert "gres/gpumem=0" in usage[str(idle)] and "gres/gpuutil=0" in usage[str(idle)]
     assert "gres/gpumem=3000M" in usage[str(job)] and "gres/gpumem=2000M" in usage[f"{job}.0"]
     assert "energy" not in usage[str(job)]
+
+
+def test_a_driver_with_only_the_later_call_for_processes_is_watched(machine):
+    library, name = "libnvidia-ml.so.1", b"nvmlDeviceGetComputeRunningProcesses_v"
+    (machine.root / library).write_bytes((machine.libraries / library).read_bytes().replace(name + b"2", name + b"0"))
+    machine.cluster.env["LD_LIBRARY_PATH"] = f"{machine.root}:{machine.libraries}"
+    cluster = machine.nvidia(1).up(site_conf("gpu:1"))
+    hold(machine, 100, "--gpu-mem=1G")
+    assert gpus(cluster, "enforcement") == ["watch"] and own_figures(cluster)[0][0] == 100

@@ -26,6 +26,8 @@ enum {
     FLUSH_RETRY_MS = 5000,
 };
 
+#define PROBE_IS_SILENT "the job's GPU memory cannot be limited: the GPU probe does not answer"
+
 struct job {
     const struct services *services;
     struct phase_machine *phase;
@@ -436,11 +438,14 @@ static void go_on_without_limits(struct job *job, const char *cause)
     start_prolog_or_job(job);
 }
 
+/* The cgroup is made only once the probe's ledger has it, since nobody else will remove it. */
 static void ask_for_limits(struct job *job)
 {
     struct error err;
     if (!*confine_limited_cgroup(job->services->confine)) {
         go_on_without_limits(job, "the job's GPU memory cannot be limited: there is no cgroup of version 2");
+    } else if (!gpu_claims_answer(job->services->claims, STEP_BATCH, CLAIM__ACTION__BEGIN)) {
+        go_on_without_limits(job, PROBE_IS_SILENT);
     } else if (!confine_make_bare_job(job->services->confine, &err)) {
         blame_node(job, err.text);
     } else {
@@ -456,8 +461,7 @@ static void take_limits(struct job *job)
     if (answer && answer->is_limited)
         start_prolog_or_job(job);
     else
-        go_on_without_limits(job, text_or(answer ? answer->warning : "",
-                                          "the job's GPU memory cannot be limited: the GPU probe does not answer"));
+        go_on_without_limits(job, text_or(answer ? answer->warning : "", PROBE_IS_SILENT));
     end_set_up(job);
 }
 

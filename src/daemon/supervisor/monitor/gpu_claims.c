@@ -265,18 +265,40 @@ void gpu_claims_watch(struct gpu_claims *claims, struct poller *poller)
     poller_wake_at(poller, first_deadline_ms(claims));
 }
 
+static bool needs_limits(const struct gpu_claims *claims, const struct claim *claim)
+{
+    return claim->step_id == STEP_BATCH && *confine_limited_cgroup(claims->confine);
+}
+
+/* To give up on its limits would cost the job its start, and nobody could be told of that before an agent is back. */
+static bool waits_for_agent(const struct gpu_claims *claims, const struct claim *claim, Claim__Action action)
+{
+    return needs_limits(claims, claim) && action != CLAIM__ACTION__READ && !claim->is_ending && !claims->is_hurried &&
+           !journal_has_agent(claims->journal);
+}
+
+static void time_question(const struct gpu_claims *claims, struct claim *claim, Claim__Action action, bool is_hopeless)
+{
+    struct question *question = &claim->questions[action];
+    if (waits_for_agent(claims, claim, action))
+        question->deadline_ms = NEVER;
+    else if (question->deadline_ms == NEVER)
+        question->deadline_ms = clock_steady_ms() + patience_ms(claims, claim, action);
+    else if (is_hopeless || clock_steady_ms() >= question->deadline_ms)
+        question->serial = 0;
+}
+
 void gpu_claims_advance(struct gpu_claims *claims)
 {
-    int64_t now_ms = clock_steady_ms();
     bool is_hopeless = false;
-    if (now_ms >= reconnect_at_ms(claims)) {
+    if (clock_steady_ms() >= reconnect_at_ms(claims)) {
         connect_to_probe(claims);
         is_hopeless = !claims->probe.is_open && !journal_has_agent(claims->journal);
     }
     VEC_EACH (claim, &claims->all)
         for (size_t action = 0; action < ACTIONS; action++)
-            if (is_hopeless || now_ms >= claim->questions[action].deadline_ms)
-                claim->questions[action].serial = 0;
+            if (claim->questions[action].serial)
+                time_question(claims, claim, (Claim__Action)action, is_hopeless);
 }
 
 void gpu_claims_hurry(struct gpu_claims *claims)
@@ -309,7 +331,7 @@ void gpu_claims_begin(struct gpu_claims *claims, uint32_t step_id, const StepAll
              (struct claim){
                  .step_id = step_id, .step = step, .gpus = gpus, .tuning = tuning, .begin_ms = clock_steady_ms()});
     struct claim *claim = &claims->all.items[claims->all.count - 1];
-    if (tuning)
+    if (tuning || needs_limits(claims, claim))
         ask(claims, claim, CLAIM__ACTION__BEGIN);
     else
         tell_probe(claims, claim, CLAIM__ACTION__BEGIN);

@@ -21,14 +21,15 @@ struct gpu_claims *gpu_claims_new(const struct run *run, const struct confine *c
 void gpu_claims_free(struct gpu_claims *claims);
 
 void gpu_claims_watch(struct gpu_claims *claims, struct poller *poller);
-/* Only an agent can replace a probe, so without one a lost probe is not waited for. */
+/* Only an agent can replace a probe, so without one a lost probe is not waited for, except by a job that cannot start
+ * without its limits. */
 void gpu_claims_advance(struct gpu_claims *claims);
 /* The cluster is going down: from now on, nothing waits for a hung probe to be replaced. */
 void gpu_claims_hurry(struct gpu_claims *claims);
 
-/* Claims these of the node allocation's GPUs, if there are any. BEGIN is then pending while the probe sets them. `step`
- * is NULL for the job, and `tuning` may be; both are borrowed. All the functions below do nothing where there is no
- * claim. */
+/* Claims these of the node allocation's GPUs, if there are any. BEGIN is then pending while the probe sets them, or
+ * notes the cgroup that it is to limit and remove. `step` is NULL for the job, and `tuning` may be; both are borrowed.
+ * All the functions below do nothing where there is no claim. */
 void gpu_claims_begin(struct gpu_claims *claims, uint32_t step_id, const StepAlloc *step, uint64_t gpus,
                       const Tuning *tuning);
 /* Has the job's cgroup, which must have been made, limited to its part of each GPU. LIMIT is then pending. */
