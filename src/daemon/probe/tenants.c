@@ -47,7 +47,8 @@ bool tenants_share(const struct tenants *tenants)
 }
 
 /* The first tenant of the process's job, or NULL. `line` gets the process and its forebears below the supervisor. */
-static struct tenant *find_job(const struct tenants *tenants, uint32_t pid, pid_t session, struct numbers *line)
+static struct tenant *find_job(const struct tenants *tenants, uint32_t pid, pid_t session, const char *cgroups,
+                               struct numbers *line)
 {
     struct process_use use = {.parent = pid};
     while (use.parent > 1 && !tenants_of_supervisor(tenants, use.parent)) {
@@ -59,7 +60,7 @@ static struct tenant *find_job(const struct tenants *tenants, uint32_t pid, pid_
     if (!first)
         first = tenants_of_supervisor(tenants, (uint32_t)session);
     VEC_EACH (tenant, &tenants->all)
-        if (!first && process_is_in_cgroup((pid_t)pid, tenant->record->claim->cgroup))
+        if (!first && cgroups_include(cgroups, tenant->record->claim->cgroup))
             first = tenants_of_supervisor(tenants, tenant->record->pid);
     return first;
 }
@@ -76,12 +77,14 @@ static bool has_any_task(const Claim *claim, const struct numbers *sorted_pids)
 static bool count_process(struct tenants *tenants, const struct gpu_process *process, pid_t session)
 {
     SCOPED(numbers, line);
-    struct tenant *first = find_job(tenants, process->pid, session, &line);
+    SCOPED(arena, arena);
+    const char *cgroups = process_cgroups(&arena, (pid_t)process->pid);
+    struct tenant *first = find_job(tenants, process->pid, session, cgroups, &line);
     VEC_PUSH(&line, (uint32_t)getpgid((pid_t)process->pid));
     numbers_sort_unique(&line);
     for (struct tenant *tenant = first; tenant; tenant = tenant->next) {
         const Claim *claim = tenant->record->claim;
-        if (claim->step != STEP_BATCH && !has_any_task(claim, &line))
+        if (claim->step != STEP_BATCH && !has_any_task(claim, &line) && !cgroups_include(cgroups, claim->cgroup))
             continue;
         tenant->processes++;
         tenant->bytes += process->bytes;

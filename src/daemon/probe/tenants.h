@@ -1,8 +1,9 @@
 /* tenants: whose the processes on a card are, and what each job and step has there.
  *
  * A process is a job's if it is in its supervisor's session, below the supervisor, or in the job's cgroup, as a login
- * is. It is also a step's if it is one of the tasks, in a task's process group, or below a task. The cost is a few
- * reads of /proc for each process, however many jobs share the card. */
+ * is. It is also a step's if it is one of the tasks, in a task's process group, below a task, or in the step's cgroup,
+ * as one in Podman's container is. The cost is a few reads of /proc for each process, however many jobs share the card.
+ */
 #pragma once
 
 #include "daemon/probe/ledger.h"

@@ -215,10 +215,25 @@ void process_format_survivors(struct buf *out, const struct numbers *pids, uint3
     buf_printf(out, " outlived SIGKILL by %u s", seconds);
 }
 
+const char *process_cgroups(struct arena *arena, pid_t pid)
+{
+    SCOPED(buf, text);
+    bool is_read = file_read(arena_printf(arena, "/proc/%d/cgroup", pid), 1 << 16, &text);
+    return is_read ? arena_strdup(arena, buf_text(&text)) : "";
+}
+
+bool cgroups_include(const char *cgroups, const char *name)
+{
+    for (const char *at = cgroups; *name && (at = strstr(at, name)); at++) {
+        char after = at[strlen(name)];
+        if (at > cgroups && at[-1] == '/' && (after == '/' || after == '\n'))
+            return true;
+    }
+    return false;
+}
+
 bool process_is_in_cgroup(pid_t pid, const char *name)
 {
     SCOPED(arena, arena);
-    SCOPED(buf, text);
-    return *name && file_read(arena_printf(&arena, "/proc/%d/cgroup", pid), 1 << 16, &text) &&
-           strstr(buf_text(&text), arena_printf(&arena, "/%s/", name));
+    return *name && cgroups_include(process_cgroups(&arena, pid), name);
 }

@@ -13,6 +13,9 @@ bool process_is_running(pid_t pid, uint64_t start_ticks);
 bool process_is_below(pid_t pid, pid_t ancestor);
 /* Whether it is in a cgroup of that name, or below one. */
 bool process_is_in_cgroup(pid_t pid, const char *name);
+/* The same in two halves, to ask about many names. The text is "" if it cannot be seen. */
+const char *process_cgroups(struct arena *arena, pid_t pid);
+bool cgroups_include(const char *cgroups, const char *name);
 /* "" if it cannot be seen. */
 const char *process_name(struct arena *arena, pid_t pid, uid_t *uid);
 

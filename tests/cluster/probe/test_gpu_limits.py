@@ -318,3 +318,14 @@ def test_a_driver_with_only_the_later_call_for_processes_is_watched(machine):
     cluster = machine.nvidia(1).up(site_conf("gpu:1"))
     hold(machine, 100, "--gpu-mem=1G")
     assert gpus(cluster, "enforcement") == ["watch"] and own_figures(cluster)[0][0] == 100
+
+
+@needs_root
+def test_a_step_answers_for_a_process_that_has_left_its_task(machine):
+    """As one in Podman's container has."""
+    cluster = machine.nvidia(1).up(site_conf("gpu:1"))
+    script = f"setsid -f {alloc(machine)} 700 hold >step; sleep infinity"
+    job = cluster.submit("--gpu-mem=8G", wrap=f"{alloc(machine)} 100 hold >own & srun --gpu-mem=1G sh -c '{script}'")
+    cluster.wait_file("own")
+    cluster.wait_file("step")
+    wait_for(lambda: "gres/gpumem=700M" in cluster.out("sstat", "-nP", "-o", "TRESUsageInTot", "-j", f"{job}.0"))

@@ -120,6 +120,18 @@ const char *confine_job_name(const struct confine *confine)
     return text_or(confine->job_name, "");
 }
 
+static const char *name_step(struct arena *arena, uint32_t step_id)
+{
+    SCOPED(buf, id);
+    step_format_id(&id, step_id);
+    return arena_printf(arena, "step.%s", id.data);
+}
+
+const char *confine_step_name(struct arena *arena, const struct confine *confine, uint32_t step_id)
+{
+    return confine->job_name ? path_join(arena, confine->job_name, name_step(arena, step_id)) : "";
+}
+
 const char *confine_limited_cgroup(const struct confine *confine)
 {
     return text_or(confine->job.dirs[CGROUP_GPU_MEMORY], "");
@@ -273,10 +285,7 @@ bool confine_make_step(const struct confine *confine, uint32_t step_id, const St
 {
     if (!confine->site)
         return true;
-    SCOPED(buf, name);
-    buf_puts(&name, "step.");
-    step_format_id(&name, step_id);
-    *cgroup = cgroup_child(arena, &confine->job, name.data);
+    *cgroup = cgroup_child(arena, &confine->job, name_step(arena, step_id));
 
     SCOPED(numbers, os_cpus);
     for (size_t i = 0; i < part->n_cpu_list; i++)

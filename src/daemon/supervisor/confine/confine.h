@@ -20,6 +20,8 @@ void confine_free(struct confine *confine);
 const struct cgroup *confine_job_cgroup(const struct confine *confine);
 /* The name of the job's cgroup, or "". */
 const char *confine_job_name(const struct confine *confine);
+/* The same for a step's, from the job's down. */
+const char *confine_step_name(struct arena *arena, const struct confine *confine, uint32_t step_id);
 /* The one of its directories that has its limits on GPUs' memory, or "". The probe removes that one. */
 const char *confine_limited_cgroup(const struct confine *confine);
 struct memory_pool *confine_memory_pool(const struct confine *confine);

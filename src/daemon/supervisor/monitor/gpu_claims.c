@@ -93,6 +93,7 @@ static struct claim *find_claim(const struct gpu_claims *claims, uint32_t step_i
 
 static void send_claim(struct gpu_claims *claims, const struct claim *claim, Claim__Action action)
 {
+    SCOPED(arena, arena);
     Gpu held[NODE_MAX_GPUS], *gpus[NODE_MAX_GPUS];
     GpuLimit limits[NODE_MAX_GPUS];
     Claim message = CLAIM__INIT;
@@ -101,9 +102,12 @@ static void send_claim(struct gpu_claims *claims, const struct claim *claim, Cla
     message.tuning = (Tuning *)claim->tuning;
     message.serial = claim->questions[action].serial;
     message.job_id = claims->run->job->id;
-    message.cgroup = (char *)confine_job_name(claims->confine);
-    if (claim->step_id == STEP_BATCH)
+    if (claim->step_id == STEP_BATCH) {
+        message.cgroup = (char *)confine_job_name(claims->confine);
         message.limited_cgroup = (char *)confine_limited_cgroup(claims->confine);
+    } else {
+        message.cgroup = (char *)confine_step_name(&arena, claims->confine, claim->step_id);
+    }
     RECORD_BORROW(&message, tasks, &claim->tasks);
     message.gpus = gpus;
     message.limits = limits;
