@@ -156,6 +156,20 @@ def test_a_job_whose_limit_fails_does_not_run_beside_another_user(machine):
 
 @needs_root
 @needs_v2
+def test_a_job_is_held_to_the_limit_on_which_it_was_placed(machine):
+    """Even if its card has lost that by the time of its launch, as when a node wakes."""
+    prolog = machine.cluster.write_hook("prolog", f"[ $SLURM_JOB_NAME != late ] || {UNTIL_GO}")
+    cluster = machine.nvidia(1).limits("misc").up(site_conf("gpu:1", f"PrologSlurmctld={prolog}"))
+    hold(machine, 100, "--gpu-mem=1G", user=NOBODY)
+    late = cluster.submit("--gpu-mem=1G", "-Jlate", "--no-requeue", user=DAEMON)
+    machine.cards[0].set(forgetful=1)
+    cluster.wait_state(cluster.submit("--gpu-mem=1G", "--no-requeue"), "NODE_FAIL")
+    cluster.go()
+    cluster.wait_state(late, "NODE_FAIL")
+
+
+@needs_root
+@needs_v2
 def test_a_job_that_waits_for_its_limit_can_be_cancelled_and_one_users_jobs_may_do_without(machine):
     cluster = machine.nvidia(1).limits("misc").up(site_conf("gpu:1", "GpuSharing=user"))
     [card] = machine.cards

@@ -185,7 +185,8 @@ static char *describe_switches_above(const struct cluster *cluster, const struct
     return path;
 }
 
-/* A job that has a GPU whole needs no limit there, but a step of it may have a part. */
+/* A job that has a GPU whole needs no limit there, but a step of it may have a part. One that was placed on a
+ * limit must have it, though its card may have lost it since: another user's job may be there. */
 static void add_gpu_limits(const struct cluster *cluster, const struct node *node, const NodeAlloc *node_alloc,
                            Launch *launch, struct arena *arena)
 {
@@ -195,6 +196,8 @@ static void add_gpu_limits(const struct cluster *cluster, const struct node *nod
         GpuLimit most = node_alloc->gpus[i]->part_mb ? GPU_LIMIT__driver : GPU_LIMIT__watch;
         EACH_BIT (index, node_gpu_bit(node, node_alloc->gpus[i]))
             launch->gpu_limits[i] = MIN(gpu_limit_of(cluster, &node->gpus[index]), most);
+        if (node_alloc->gpus[i]->is_enforced && cluster->settings.confinement.device_memory)
+            launch->gpu_limits[i] = MAX(launch->gpu_limits[i], GPU_LIMIT__dmem);
     }
 }
 
