@@ -273,8 +273,10 @@ static bool is_plan_closed(const struct backfill *backfill, const struct shape *
 static bool awaits_rival(const struct question *question)
 {
     const struct backfill *backfill = question->cache->of.backfill;
-    return (question->has_victims || question->attempt->window.books->cluster->settings.backfill) &&
-           backfill_next_rank(backfill) && !backfill_is_crowded(backfill);
+    size_t rank = backfill_next_rank(backfill);
+    bool is_tried = question->has_victims || question->attempt->window.books->cluster->settings.backfill ||
+                    !backfill_is_behind(backfill, question->attempt->shape, rank);
+    return is_tried && rank && !backfill_is_crowded(backfill);
 }
 
 /* The class fits what is free, but only on nodes that are closed to this job's user. They are closed to every other

@@ -619,21 +619,28 @@ TEST(whether_a_heterogeneous_job_fits_does_not_depend_on_which_nodes_are_off)
     play_with_sleepers(92);
 }
 
+TEST(with_no_backfill_a_job_that_a_reservation_keeps_out_is_still_booked_for_a_rival)
+{
+    play(FIRST_PART_SEED + 404);
+}
+
 int main(void)
 {
-    const struct CMUnitTest tests[] = {CASE(its_decisions_are_those_of_a_naive_full_pass),
-                                       CASE(so_are_they_with_shared_cpus_exclusive_users_and_caps),
-                                       CASE(and_so_they_are_with_heterogeneous_jobs),
-                                       CASE(so_are_they_with_parts_of_gpus_and_no_card_is_wrongly_shared),
-                                       CASE(so_are_they_with_nodes_that_are_off),
-                                       CASE(a_victim_s_minutes_are_not_handed_out_in_the_middle_of_a_pass),
-                                       CASE(a_pass_stops_short_even_if_the_preemptor_that_gives_up_is_its_last_job),
-                                       CASE(a_booking_gains_when_a_start_steers_it_off_a_limited_type_of_gpu),
-                                       CASE(a_job_that_a_reservation_keeps_out_still_has_the_one_ahead_booked),
-                                       CASE(a_job_is_booked_behind_one_with_no_time_limit_that_starts_as_booked),
-                                       CASE(a_job_with_no_reserve_puts_no_other_behind),
-                                       CASE(an_exclusive_job_is_steered_off_a_limited_type_by_whole_nodes),
-                                       CASE(what_a_preemptor_does_not_take_is_not_handed_out_in_the_middle_of_a_pass),
-                                       CASE(whether_a_heterogeneous_job_fits_does_not_depend_on_which_nodes_are_off)};
+    const struct CMUnitTest tests[] = {
+        CASE(its_decisions_are_those_of_a_naive_full_pass),
+        CASE(so_are_they_with_shared_cpus_exclusive_users_and_caps),
+        CASE(and_so_they_are_with_heterogeneous_jobs),
+        CASE(so_are_they_with_parts_of_gpus_and_no_card_is_wrongly_shared),
+        CASE(so_are_they_with_nodes_that_are_off),
+        CASE(a_victim_s_minutes_are_not_handed_out_in_the_middle_of_a_pass),
+        CASE(a_pass_stops_short_even_if_the_preemptor_that_gives_up_is_its_last_job),
+        CASE(a_booking_gains_when_a_start_steers_it_off_a_limited_type_of_gpu),
+        CASE(a_job_that_a_reservation_keeps_out_still_has_the_one_ahead_booked),
+        CASE(a_job_is_booked_behind_one_with_no_time_limit_that_starts_as_booked),
+        CASE(a_job_with_no_reserve_puts_no_other_behind),
+        CASE(with_no_backfill_a_job_that_a_reservation_keeps_out_is_still_booked_for_a_rival),
+        CASE(an_exclusive_job_is_steered_off_a_limited_type_by_whole_nodes),
+        CASE(what_a_preemptor_does_not_take_is_not_handed_out_in_the_middle_of_a_pass),
+        CASE(whether_a_heterogeneous_job_fits_does_not_depend_on_which_nodes_are_off)};
     return cmocka_run_group_tests(tests, NULL, NULL);
 }
