@@ -35,7 +35,7 @@ static bool read_busy(struct parser *parser, const char *value)
 
 static bool read_memory(struct parser *parser, const char *value)
 {
-    return parse_megabytes(value, &((struct emulate_options *)parser->record)->mem_mb) ||
+    return parse_decimal_megabytes(value, &((struct emulate_options *)parser->record)->mem_mb) ||
            parser_reject(parser, value, "a size such as 500M or 5G");
 }
 

@@ -131,6 +131,21 @@ bool parse_megabytes(const char *text, uint64_t *mb)
     return true;
 }
 
+bool parse_decimal_megabytes(const char *text, uint64_t *mb)
+{
+    static const uint64_t scales[] = {1, 10, 100, 1000};
+    const char *point = strchr(text, '.');
+    if (!point)
+        return parse_megabytes(text, mb);
+    size_t decimals = strspn(point + 1, "0123456789");
+    SCOPED(buf, scaled);
+    buf_printf(&scaled, "%.*s%s", (int)(point - text), text, point + 1);
+    if (!decimals || decimals >= COUNT(scales) || !parse_megabytes(buf_text(&scaled), mb))
+        return false;
+    *mb = divide_up(*mb, scales[decimals]);
+    return true;
+}
+
 bool parse_count(const char *text, uint64_t *count)
 {
     return parse_scaled(text, 0, count);

@@ -32,6 +32,8 @@ void format_minutes(struct buf *out, uint32_t minutes, enum span_style style);
 
 /* A whole number of megabytes, or of K, M, G, T or P with an optional B, rounded up to megabytes. */
 bool parse_megabytes(const char *text, uint64_t *mb);
+/* The same, with up to three decimals, as format_megabytes() writes them. Slurm's own options take none. */
+bool parse_decimal_megabytes(const char *text, uint64_t *mb);
 /* A count with an optional K, M, G, T or P, each 1024 times the last. */
 bool parse_count(const char *text, uint64_t *count);
 /* In the largest unit that keeps it to a whole or a half: "500M", "2G", "1.50G". */

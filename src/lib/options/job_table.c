@@ -76,7 +76,7 @@ static const struct option_row rows[] = {
     {"gpu-bind", 0, "METHOD", READ(read_gpu_bind, spec), "which of the step's GPUs each task sees", "*_GPU_BIND", .differs = "tasks are bound by environment, and not fenced from each other"},
     {"gpu-freq", 0, "SPEEDS", READ(read_gpu_freq, spec), "clocks, such as high,memory=high or 1200,verbose", "*_GPU_FREQ", .differs = "it holds for the whole allocation"},
     {"gpu-links", 0, "MODE", READ(read_gpu_links, spec), "prefer, prefer:TIME, require or any", "*_GPU_LINKS", .differs = BERTHS_OWN},
-    {"gpu-mem", 0, "SIZE", READ(read_size, spec.gpu_mem_mb), "this much memory of one GPU; with a count of GPUs, the least that each must have", .differs = BERTHS_OWN},
+    {"gpu-mem", 0, "SIZE", READ(read_gpu_size, spec.gpu_mem_mb), "this much memory of one GPU; with a count of GPUs, the least that each must have", .differs = BERTHS_OWN},
     {"gpu-power", 0, "WATTS", AMOUNT(gpu_power_w), "a lower power limit for each GPU", "*_GPU_POWER", .differs = BERTHS_OWN},
     {"gpu-share", 0, "MODE", READ(read_gpu_share, spec), "for a part of a GPU: pack, or spread to keep off cards that are in use", "*_GPU_SHARE", .differs = BERTHS_OWN},
     {"gpus", 'G', "TYPE:N", READ(read_gpu_count, spec.gpus), "GPUs for the whole job, or a part of one such as 0.25; the type is optional", "*_GPUS", .differs = "it takes a fraction"},

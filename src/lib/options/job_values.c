@@ -126,6 +126,13 @@ bool read_size(struct parser *parser, const char *value)
     return true;
 }
 
+bool read_gpu_size(struct parser *parser, const char *value)
+{
+    if (!parse_decimal_megabytes(skip_blanks(value), field_of(parser)))
+        return parser_reject(parser, value, "a size such as 500M, 5G or 1.5G");
+    return true;
+}
+
 bool read_memory(struct parser *parser, const char *value)
 {
     JobSpec *spec = spec_of(parser);

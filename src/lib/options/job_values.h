@@ -10,6 +10,7 @@ bool read_minutes(struct parser *parser, const char *value);
 bool read_date(struct parser *parser, const char *value);
 bool read_memory(struct parser *parser, const char *value);
 bool read_size(struct parser *parser, const char *value);
+bool read_gpu_size(struct parser *parser, const char *value);
 bool read_signal(struct parser *parser, const char *value);
 bool read_distribution(struct parser *parser, const char *value);
 bool read_hint(struct parser *parser, const char *value);

@@ -50,6 +50,8 @@ def test_the_queue_and_the_history_count_a_fraction(site):
                           ("TresPerJob= GpuMem=10G GpuShare=spread", "0.125"), ("TresPerJob=gres/gpu:2", "2")):
         site.run("scontrol", "update", f"JobId={waiting}", *change.split())
         assert re.search(f"ReqTRES=.*gres/gpu={asked}$", site.out("scontrol", "show", "job", waiting), re.M), change
+    site.run("scontrol", "update", f"JobId={waiting}", "GpuMem=2.5G")
+    assert "GpuMem=2.50G" in site.out("scontrol", "show", "job", waiting)
     assert "less than 1" in site.refusal("scontrol", "update", f"JobId={waiting}", "TresPerJob=gres/gpu:1.5")
 
 

@@ -76,6 +76,12 @@ TEST(sizes_and_spans_do_not_overflow)
     assert_true(parse_megabytes("1025K", &mb) && mb == 2);
     assert_false(parse_megabytes("18446744073709551615G", &mb));
     assert_false(parse_megabytes("-1", &mb));
+    assert_true(parse_decimal_megabytes("1.50G", &mb) && mb == 1536);
+    assert_true(parse_decimal_megabytes(".1GiB", &mb) && mb == 103);
+    assert_true(parse_decimal_megabytes("700", &mb) && mb == 700);
+    const char *const refused[] = {"1.G", ".", "1.2.3G", "1G.5", "-1.5G", "1.0001G", "99999999999.5P"};
+    for (size_t i = 0; i < COUNT(refused); i++)
+        assert_false(parse_decimal_megabytes(refused[i], &mb));
     assert_true(parse_minutes("1-2:3:4", &minutes) && minutes == 24 * 60 + 124);
     assert_false(parse_minutes("99999999999-0", &minutes));
 }
