@@ -24,20 +24,6 @@ static const JobInfo *choose(const struct job_listing *listing, const JobRef *re
     return NULL;
 }
 
-/* The history does not say whether a job has reached its nodes; the queue does. */
-static bool measure(struct client *client, JobFilter *filter, const JobInfo *info, struct error *err)
-{
-    SCOPED(job_listing, queue);
-    ListJobs request = LIST_JOBS__INIT;
-    request.filter = filter;
-    if (!client_list(client, MESSAGE(LIST_JOBS, list_jobs, &request), &queue, err))
-        return false;
-    VEC_EACH (queued, &queue.jobs)
-        if ((*queued)->job->id == info->job->id)
-            info->job->starting = (*queued)->job->starting;
-    return job_measure(client, info, err);
-}
-
 static int show(const char *job)
 {
     SCOPED(client, client);
@@ -57,7 +43,7 @@ static int show(const char *job)
         say_bare("Job not found.");
         return 2;
     }
-    if (job_is_active(info->job) && !measure(&client, &filter, info, &err))
+    if (job_is_active(info->job) && !job_measure_from_history(&client, info, MEASURE_PATIENT_MS, &err))
         return say_error("cannot measure a running job", &err);
     usage_of_job(&usage, info);
     format_efficiency(&text,

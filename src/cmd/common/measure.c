@@ -4,8 +4,6 @@
 
 #include "lib/client/supervisor.h"
 
-enum { MEASURE_WAIT_MS = 60000 };
-
 static void add_to(Usage **total, const Usage *part, struct arena *arena)
 {
     if (!*total) {
@@ -29,12 +27,7 @@ static void take_measures(const JobInfo *info, size_t index, const Measured *mea
     }
 }
 
-bool job_measure(struct client *client, const JobInfo *info, struct error *err)
-{
-    return job_measure_within(client, info, MEASURE_WAIT_MS, err);
-}
-
-bool job_measure_within(struct client *client, const JobInfo *info, int wait_ms, struct error *err)
+static bool measure(struct client *client, const JobInfo *info, int wait_ms, struct error *err)
 {
     const Job *job = info->job;
     if (geteuid() != 0 && geteuid() != info->spec->uid)
@@ -55,4 +48,29 @@ bool job_measure_within(struct client *client, const JobInfo *info, int wait_ms,
         take_measures(info, i, answer->measured, &client->arena);
     }
     return true;
+}
+
+bool job_measure(struct client *client, const JobInfo *info, struct error *err)
+{
+    return measure(client, info, MEASURE_PATIENT_MS, err);
+}
+
+/* The history does not say whether a job has reached its nodes; the queue does. */
+bool job_measure_from_history(struct client *client, const JobInfo *info, int wait_ms, struct error *err)
+{
+    SCOPED(job_listing, queue);
+    JobRef ref = JOB_REF__INIT;
+    JobFilter filter = JOB_FILTER__INIT;
+    ListJobs request = LIST_JOBS__INIT;
+    ref.id = info->job->id;
+    ref.whole_het = CHOICE__NO;
+    filter.jobs = (JobRef *[]){&ref};
+    filter.n_jobs = 1;
+    request.filter = &filter;
+    if (!client_list(client, MESSAGE(LIST_JOBS, list_jobs, &request), &queue, err))
+        return false;
+    VEC_EACH (queued, &queue.jobs)
+        if ((*queued)->job->id == info->job->id)
+            info->job->starting = (*queued)->job->starting;
+    return measure(client, info, wait_ms, err);
 }

@@ -43,7 +43,7 @@ static void add_own_gpu_use(struct client *client, Explanation *explanation)
     const JobInfo *info = explanation->shares_gpus ? job_lookup_find(client, &ref, &err) : NULL;
     if (!info || info->job->id != ref.id || !job_is_active(info->job) || (geteuid() && geteuid() != info->spec->uid))
         return;
-    if (job_measure_within(client, info, MEASURE_WAIT_MS, &err))
+    if (job_measure_from_history(client, info, MEASURE_WAIT_MS, &err))
         explain_own_gpu_use(info->job, explanation);
     else
         RECORD_APPEND(explanation, unknowns,

@@ -7,6 +7,7 @@ import subprocess
 import pytest
 from harness import CONF, NOBODY, PATIENCE, UNTIL_GO, frozen, is_alive, needs_root, wait_for
 from standins import site_conf
+from wire import dial
 
 FEATURED = CONF.replace("Gres=gpu:a100:2", "Gres=gpu:a100:4 Features=gpu")
 
@@ -246,6 +247,17 @@ def test_a_hanging_controller_prolog_holds_up_only_its_own_job(site):
     assert not (cluster.work / "ran").exists()
     cluster.go()
     cluster.wait_state(slow, "COMPLETED")
+
+
+@pytest.mark.parametrize("key", ["PrologSlurmctld", "Prolog"])
+def test_gpus_are_read_and_a_part_is_explained_while_a_prolog_hangs(site, key):
+    cluster = with_programs(site, **{key: f"echo > hung; {UNTIL_GO}"})
+    job = cluster.submit("--gpus=0.5")
+    cluster.wait_file("hung")
+    with dial(cluster) as line:  # a command would give up on fresh readings, and take the old ones
+        assert len(line.ask(list_gpus={"fresh": True}).gpu_list.gpus) == 4
+    assert "Not known" not in cluster.out("berth", "why", job)
+    cluster.go()
 
 
 @pytest.mark.parametrize("key, at_once", [("MailProg", 8), ("EpilogSlurmctld", 32)])

@@ -48,6 +48,7 @@ static void fail_launch(struct controller *controller, struct job *job, size_t n
 
 static void take_ready(struct controller *controller, struct job *job, size_t node_index, const Report *report)
 {
+    job->run->nodes[node_index].is_taken = true;
     job->run->nodes[node_index].is_ready = !report->preparing;
     if (report->kind == REPORT__KIND__READY)
         job->run->nodes[node_index].is_unchangeable =

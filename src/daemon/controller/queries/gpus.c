@@ -207,12 +207,13 @@ static bool begin_answer(const struct call *call, uint64_t sample)
     return go_on(call, answer);
 }
 
-/* A job that already shows as running may not have its clocks yet. The probe tells of them before it is ready. */
+/* A job that already shows as running may not have its clocks yet. The probe tells of them before its node takes
+ * it. One that waits for PrologSlurmctld or for nodes to wake is not on its way there yet. */
 static bool is_starting_job(const struct live_node *node, uint64_t asked_ms)
 {
     VEC_EACH (job, &node->jobs) {
         const Job *record = (*job)->record;
-        if (!(*job)->run->nodes[node_index_in(node, *job)].is_ready &&
+        if (!record->preparing && !(*job)->run->nodes[node_index_in(node, *job)].is_taken &&
             (uint64_t)record->start_time * 1000 + record->start_fraction_ms <= asked_ms)
             return true;
     }

@@ -14,6 +14,7 @@ struct peer;
 
 /* How a job that has processes stands on one of its nodes. */
 struct run_node {
+    bool is_taken;          /* its supervisor has set its GPUs up and sent READY; the Prolog may have yet to run */
     bool is_ready;          /* its supervisor takes steps */
     bool is_unchangeable;   /* its supervisor has said that it lacks FEATURE_LIVE_CHANGES */
     uint64_t launch_serial; /* of the latest launch; 0 if that was before its agent enrolled */
