@@ -2,9 +2,11 @@
 
 import json
 import re
+import time
 
 import pytest
 from harness import CONF, NOBODY, UNTIL_GO, needs_root, wait_for
+from wire import dial
 
 NOTE = 'echo "$@" >>{0}.log'
 RESUME = 'cp "$SLURM_RESUME_FILE" resume.json; ' + NOTE.format("resume")
@@ -60,6 +62,16 @@ def test_a_script_that_chose_its_node_gets_that_nodes_gpus_once_it_has_woken(sit
                       PLAYED)
     cluster.submit("-N2", "-G3", "-C", "a|b", "--batch=b", "-o", "out", wrap="echo $SLURMD_NODENAME $SLURM_JOB_GPUS")
     assert cluster.wait_file("out") == "n2 0,1"
+
+
+def test_a_gpu_is_idle_no_longer_than_a_job_has_waited_for_it_to_wake(site):
+    cluster = up(site, CLOUD, resume=RESUME)
+    began = int(time.time())
+    job = cluster.submit("--gpus=0.5")
+    cluster.wait_state(job, "CONFIGURING")
+    with dial(cluster) as line:
+        [gpu] = [gpu for gpu in line.ask(list_gpus={"fresh": True}).gpu_list.gpus if gpu.holders]
+    assert gpu.reading.idle_since >= began
 
 
 def test_a_node_that_fails_to_wake_costs_no_job(site):

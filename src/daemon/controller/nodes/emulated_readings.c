@@ -17,15 +17,9 @@ static void add_idle_job(GpuReading *reading, uint32_t job_id)
 
 static void complete_for(const NodeHealth *health, const Job *job, const Gpu *gpu)
 {
-    for (size_t i = 0; i < health->n_gpus; i++) {
-        GpuReading *reading = health->gpus[i];
-        if (!streq(reading->uuid, gpu->uuid))
-            continue;
-        if (reading->idle_since)
-            reading->idle_since = MAX(reading->idle_since, job->start_time);
-        if (gpu_is_shared(gpu))
-            add_idle_job(reading, job->id);
-    }
+    for (size_t i = 0; gpu_is_shared(gpu) && i < health->n_gpus; i++)
+        if (streq(health->gpus[i]->uuid, gpu->uuid))
+            add_idle_job(health->gpus[i], job->id);
 }
 
 void emulated_readings_complete(struct live_node *node)

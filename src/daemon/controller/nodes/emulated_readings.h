@@ -6,6 +6,5 @@
 
 #include "daemon/controller/tables/nodes.h"
 
-/* For the node's latest health: no GPU has been idle for longer than its newest job has had it, and each job on a
- * shared GPU has a reading. */
+/* Gives each job on a shared GPU a reading in the node's latest health. */
 void emulated_readings_complete(struct live_node *node);

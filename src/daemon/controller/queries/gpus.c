@@ -155,6 +155,15 @@ static void add_reading(GpuInfo *info, const GpuReading *reading, struct arena *
     info->reading->n_jobs = 0;
 }
 
+/* The probe has not heard of a job that is still starting, nor on an emulated node of one that has done nothing. */
+static void count_idle_from_newest_job(const struct controller *controller, GpuInfo *info)
+{
+    for (size_t i = 0; info->reading && info->reading->idle_since && i < info->n_holders; i++) {
+        const Job *record = job_find(controller, info->holders[i]->job_id)->record;
+        info->reading->idle_since = MAX(info->reading->idle_since, record->start_time);
+    }
+}
+
 static void hide_holders(const struct call *call, GpuInfo *info)
 {
     for (size_t i = 0; i < info->n_holders; i++) {
@@ -182,6 +191,7 @@ static void add_node(const struct call *call, size_t index, struct node_answer *
     for (uint32_t gpu = 0; gpu < node->gpu_count; gpu++) {
         GpuInfo *info = list.gpus[list.n_gpus++] = describe_gpu(controller, index, gpu, &arena);
         add_reading(info, has_figures ? node_reading(state, &node->gpus[gpu]) : NULL, &arena);
+        count_idle_from_newest_job(controller, info);
         hide_holders(call, info);
     }
     record_pack(&answer->packed, &list);
