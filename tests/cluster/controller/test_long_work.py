@@ -92,7 +92,7 @@ def test_the_end_of_a_step_tries_few_of_those_that_wait(site):
 
 
 def test_the_page_and_the_metrics_sum_up_a_queue_of_many_pages(site):
-    cluster = site.up(WIDE)
+    cluster = site.up(WIDE + "PriorityWeightFairshare=100000\n")  # with no age, one step of which outweighs these nices
     cluster.stay("-N2", "--exclusive")
     array = cluster.submit("--array=1-700", "--gres=gpu:1", "--nice=5")
     with dial(cluster) as line:
